@@ -1,0 +1,1 @@
+"""Bandits for rewards that can be ranked but not averaged."""

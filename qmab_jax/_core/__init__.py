@@ -1,0 +1,1 @@
+"""Scales, the policy protocol, and pytree and argument helpers."""

@@ -1,0 +1,1 @@
+"""The one loop that steps every policy, and its spread over cores and devices."""

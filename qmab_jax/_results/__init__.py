@@ -1,0 +1,1 @@
+"""Result datasets, their metrics and their files."""

@@ -1,0 +1,1 @@
+"""Reward stores, ranks and confidence bounds."""
