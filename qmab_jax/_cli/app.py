@@ -1,0 +1,58 @@
+"""The qmab command: its subcommands, and how it ends on bad input."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from qmab_jax._cli.output import print_note
+
+COMMANDS = ("compare", "decide", "reproduce", "sweep")
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # Plain help starts faster, and shows brackets as they are.
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+    @app.callback()
+    def qmab() -> None:
+        """Bandits for rewards that can be ranked but not averaged."""
+
+    for name in COMMANDS:
+        module = f"qmab_jax._cli.{name}"
+        if find_spec(module) is None:
+            continue
+        app.command(name)(getattr(import_module(module), name))
+    return app
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 2 on bad input, and 130 on Ctrl-C."""
+    for stream in (sys.stdout, sys.stderr):
+        # A label that the terminal's encoding lacks must not end the command.
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        build_app()(args=args, prog_name="qmab")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except (ValueError, TypeError, OSError, MemoryError) as error:
+        print_note(f"Error: {_describe(error)}")
+        sys.exit(BAD_INPUT)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"out of memory. {error}".strip()
+    return str(error) or type(error).__name__

@@ -1,0 +1,54 @@
+"""Cells as text: tidying, comparing, quoting and writing them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+
+# Soft hyphen, zero-width space, direction marks, word joiner, byte-order mark, DOS end of file.
+_INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\u2060\ufeff\x1a"))
+# What word processors substitute while one types.
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”‐‑–—−", "''\"\"-----")
+_SIGNED_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+
+
+def as_text(value: object) -> str:
+    """A value as a person would type it; nothing for None and NaN."""
+    if isinstance(value, float | np.floating):
+        return "" if value != value else str(value).removesuffix(".0")
+    return "" if value is None else str(value)
+
+
+def tidy(text: str) -> str:
+    """Text without stray spaces or invisible characters."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def fold(text: str) -> str:
+    """The form in which two spellings of one label are equal."""
+    return tidy(text).translate(_PLAIN_PUNCTUATION).casefold()
+
+
+def quote(label: object) -> str:
+    """A label for a message: short, and with control characters escaped."""
+    text = as_text(label)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listing(labels: Iterable[object], most: int = 20) -> str:
+    """Quoted labels for a message, cut off after ``most``."""
+    labels = list(labels)
+    shown = ", ".join(map(quote, labels[:most]))
+    return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"
+
+
+def csv_text(label: object) -> str:
+    """A label for a CSV writer, marked so that a spreadsheet does not run it as a formula.
+
+    >>> csv_text("=1+1"), csv_text(-2), csv_text("good")
+    ("'=1+1", '-2', 'good')
+    """
+    text = str(label)
+    is_formula = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    return "'" + text if is_formula and not _SIGNED_NUMBER.fullmatch(text) else text
