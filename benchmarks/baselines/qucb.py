@@ -1,0 +1,37 @@
+"""QUCB with alpha = 2 as a scalar loop."""
+
+import numpy as np
+from numba import njit
+
+
+@njit(fastmath=True)
+def qucb_pulls(cdf: np.ndarray, tau: float, horizon: int) -> np.ndarray:
+    arms, levels = cdf.shape
+    below = np.zeros((arms, levels + 1), np.int64)
+    pulls = np.zeros(arms, np.int64)
+    radius, per_pull, per_root = np.zeros(arms), np.zeros(arms), np.zeros(arms)
+    for t in range(horizon):
+        arm = t
+        if t >= arms:
+            width = np.sqrt(2 * np.log(t))
+            # Only the highest quantile matters, so each arm resumes the climb where the last one left it.
+            target = 0
+            for k in range(arms):
+                radius[k] = width * per_root[k]
+                rank = (tau + radius[k]) * pulls[k]
+                while target < levels - 1 and below[k, target + 1] < rank:
+                    target += 1
+            lowest = 1e30
+            for k in range(arms):
+                bound = below[k, target] * per_pull[k] - radius[k]
+                if bound < lowest:
+                    lowest, arm = bound, k
+        uniform, reward = np.random.random(), 0
+        for x in range(levels - 1):
+            reward += uniform >= cdf[arm, x]
+        for x in range(levels + 1):
+            below[arm, x] += reward < x
+        pulls[arm] += 1
+        per_pull[arm] = 1 / pulls[arm]
+        per_root[arm] = np.sqrt(per_pull[arm])
+    return pulls

@@ -1,0 +1,162 @@
+"""The benchmark's baselines compute the algorithms that they are named after.
+
+Seeded alike, numba and NumPy's RandomState give the same stream, so a loop can be followed pull by pull.
+"""
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+pytest.importorskip("numba")
+
+import jax
+
+from benchmarks import baselines
+from benchmarks.baselines.thompson import thompson_choice
+from tests import reference
+
+ARMS, LEVELS = 4, 5
+ENDS = (0, LEVELS - 1)
+
+
+def random_cdf(seed):
+    weights = np.random.default_rng(seed).random((ARMS, LEVELS))
+    return weights.cumsum(axis=1) / weights.sum(axis=1, keepdims=True)
+
+
+class Rewards:
+    """Serves the rewards that a seeded loop draws, provided that they are asked for in the same order."""
+
+    def __init__(self, cdf, seed):
+        self.cdf, self.stream = cdf, np.random.RandomState(seed)
+
+    def __len__(self):
+        return len(self.cdf)
+
+    def __getitem__(self, arm_and_pull):
+        return self.draw(arm_and_pull[0])
+
+    def draw(self, arm):
+        return int((self.stream.random() >= self.cdf[arm, :-1]).sum())
+
+
+def seeded(seed, loop, *arguments):
+    baselines.seed_numba(seed)
+    return loop(*arguments)
+
+
+def assert_always_pulls_a_top_scorer(loop, arguments, draw, scores, seed, horizon=400):
+    """A run one pull longer repeats the shorter one, which reveals each choice."""
+    pulls = [seeded(seed, loop, *arguments, t) for t in range(horizon + 1)]
+    samples = [[] for _ in range(ARMS)]
+    for arm in np.diff(pulls, axis=0).argmax(axis=1):
+        score = scores(samples)
+        assert score[arm] >= score.max() - 1e-6
+        samples[arm].append(draw(arm))
+
+
+def proportional_pulls(stream, draw, beta, horizon):
+    samples = [[draw(arm)] for arm in range(ARMS)]
+    for _ in range(horizon - ARMS):
+        logs = reference.fractional_log_preferences(samples, beta)
+        chances = softmax(logs) if np.isfinite(logs).any() else np.full(ARMS, 1 / ARMS)
+        arm = chances.cumsum().searchsorted(stream.random(), side="right")
+        samples[arm].append(draw(arm))
+    return [len(sample) for sample in samples]
+
+
+@pytest.mark.parametrize(("seed", "tau"), [(0, 0.1), (1, 0.3), (2, 0.5), (3, 0.9)])
+@pytest.mark.parametrize(
+    ("loop", "scores"),
+    [(baselines.qucb_pulls, reference.qucb_scores), (baselines.klqucb_pulls, reference.klqucb_scores)],
+    ids=["QUCB", "KL-QUCB"],
+)
+def test_quantile_index_loops_follow_the_reference(loop, scores, seed, tau):
+    cdf = random_cdf(seed)
+    draw = Rewards(cdf, seed).draw
+    assert_always_pulls_a_top_scorer(loop, (cdf, tau), draw, lambda seen: scores(seen, ENDS, tau), seed)
+
+
+def test_ucb1_loop_follows_the_reference():
+    p, stream = np.linspace(0.2, 0.8, ARMS), np.random.RandomState(0)
+    assert_always_pulls_a_top_scorer(
+        baselines.ucb1_pulls, (p,), lambda arm: stream.random() < p[arm], reference.ucb1_scores, seed=0
+    )
+
+
+@pytest.mark.parametrize("budget", [150, 20_000])
+@pytest.mark.parametrize(("seed", "tau"), [(0, 0.1), (1, 0.3), (2, 0.5), (3, 0.9)])
+def test_qpac_loop_makes_the_reference_pulls(seed, tau, budget):
+    cdf = random_cdf(seed)
+    expected = reference.qpac(Rewards(cdf, seed), ENDS, tau, 0.1, 0.05, budget=budget)
+    assert list(seeded(seed, baselines.qpac_pulls, cdf, tau, 0.1, 0.05, budget)) == list(expected.pulls)
+
+
+@pytest.mark.parametrize("budget", [150, 5_000])
+@pytest.mark.parametrize(("seed", "tau"), [(0, 0.1), (1, 0.3), (2, 0.5), (3, 0.9)])
+def test_qlucb_loop_makes_the_reference_pulls(seed, tau, budget):
+    cdf, tables = random_cdf(seed), baselines.threshold_tables(ARMS, tau, 0.1, 0.05, budget)
+    expected = reference.qlucb(Rewards(cdf, seed), ENDS, tau, 0.1, 0.05, budget=budget)
+    assert list(seeded(seed, baselines.qlucb_pulls, cdf, tau, 0.1, *tables, budget)) == list(expected.pulls)
+
+
+@pytest.mark.parametrize(
+    ("p", "n", "threshold"),
+    [(0.5, 10, 11), (0.5, 100, 72), (0.5, 1000, 557), (0.1, 1000, 136), (0.9, 1000, 933), (0.05, 10000, 584)],
+)
+def test_mixture_thresholds_match_the_known_figures(p, n, threshold):
+    upper_needs, _ = baselines.threshold_tables(10, p, 0.1, 0.05, budget=n, tuned_for=1000)
+    assert reference.mixture_threshold(p, n, 0.005, 1000) == upper_needs[n] == threshold
+
+
+def test_thresholds_past_the_exact_range_are_safe_and_tight():
+    upper_needs, _ = baselines.threshold_tables(10, 0.3, 0.7, 0.05, budget=100_000)
+    for n in (2**14 + 1, 54_321, 100_000):
+        assert 0 <= upper_needs[n] - reference.mixture_threshold(0.3, n, 0.005, 100) <= 6
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_fractional_loop_makes_the_reference_pulls_on_a_finite_scale(seed):
+    cdf, values = random_cdf(seed), np.linspace(0, 1, LEVELS) ** 2
+    rewards = Rewards(cdf, seed)
+    expected = proportional_pulls(rewards.stream, lambda arm: values[rewards.draw(arm)], 0.85, 300)
+    assert list(seeded(seed, baselines.fractional_finite_pulls, cdf, values, 0.85, 300)) == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_fractional_loop_makes_the_reference_pulls_on_gaussian_arms(seed):
+    mean, std, stream = np.linspace(0, 0.5, ARMS), np.linspace(1.5, 0.5, ARMS), np.random.RandomState(seed)
+    expected = proportional_pulls(stream, lambda arm: stream.normal(mean[arm], std[arm]), 0.85, 150)
+    assert list(seeded(seed, baselines.fractional_gaussian_pulls, mean, std, 0.85, 150)) == expected
+
+
+@pytest.mark.parametrize("start", range(1, LEVELS))
+@pytest.mark.parametrize("tau", [0.05, 0.5])
+def test_thompson_stick_breaking_has_the_law_of_a_full_draw(tau, start):
+    samples, rng, draws = [[0, 1, 1, 3], [0, 2], [0, 0, 2, 2, 4], [0, 1, 3]], np.random.default_rng(0), 10_000
+    below = np.array([np.searchsorted(sample, range(LEVELS)) for sample in samples])
+    pulls, scratch = np.array([len(sample) for sample in samples]), np.zeros(ARMS)
+    chosen = [thompson_choice(below, pulls, tau, 0.2, start, scratch, rng)[0] for _ in range(draws)]
+    expected = reference.thompson_choice_shares(samples, LEVELS, tau, 0.2, 4 * draws, rng)
+    np.testing.assert_allclose(np.bincount(chosen) / draws, expected, atol=0.022)
+
+
+def test_thompson_loop_prefers_the_best_median_to_the_best_mean():
+    cdf = np.array([[0.6, 0.6, 0.6, 1], [0, 1, 1, 1]])
+    pulls = baselines.thompson_pulls(cdf, 0.5, 0.2, 5_000, np.random.default_rng(0))
+    assert pulls.sum() == 5_000
+    assert pulls[1] > 4_000
+
+
+def test_batched_ucb1_has_the_known_regret():
+    p = np.linspace(0.05, 0.95, 10)
+    pulls = baselines.numpy_ucb1_pulls(p, 2_000, 200, np.random.default_rng(0))
+    assert (pulls @ (p.max() - p)).mean() == pytest.approx(200, abs=5)
+
+
+def test_plain_jax_qucb_pulls_like_the_scalar_loop():
+    cdf, runs = random_cdf(2), 200
+    batched = baselines.plain_jax_qucb_pulls(np.diff(cdf, prepend=0), 0.3, 1_000, runs, jax.random.key(0))
+    scalar = np.array([seeded(seed, baselines.qucb_pulls, cdf, 0.3, 1_000) for seed in range(runs)])
+    standard_error = np.sqrt((batched.var(axis=0) + scalar.var(axis=0)) / runs)
+    assert (abs(batched.mean(axis=0) - scalar.mean(axis=0)) < 4 * standard_error).all()
