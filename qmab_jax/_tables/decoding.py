@@ -74,11 +74,11 @@ def _lines_beyond_ascii(data: bytes) -> bytes:
 
 
 def _mixes_in_utf8(sample: bytes) -> bool:
-    """Whether the same word appears in UTF-8 and in Windows-1252, which would split an arm in two."""
+    """Whether most lines are UTF-8, or one word appears in both, which would split an arm in two."""
     utf8: set[str] = set()
     legacy: set[str] = set()
-    for line in sample.splitlines():
-        text = _decoded(line, "utf-8")
+    lines = {line: _decoded(line, "utf-8") for line in sample.splitlines()}
+    for line, text in lines.items():
         words = re.findall(r"\w+", line.decode("cp1252", "replace") if text is None else text)
         (legacy if text is None else utf8).update(word for word in words if not word.isascii())
-    return not utf8.isdisjoint(legacy)
+    return 2 * list(lines.values()).count(None) < len(lines) or not utf8.isdisjoint(legacy)

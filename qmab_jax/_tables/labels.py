@@ -10,6 +10,8 @@ import numpy as np
 _INVISIBLE = dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\u2060\ufeff\x1a"))
 # What word processors substitute while one types.
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”‐‑–—−", "''\"\"-----")
+# Not NFKC, which would also turn 4² into 42.
+_NARROW = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _SIGNED_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
@@ -27,7 +29,12 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """The form in which two spellings of one label are equal."""
-    return tidy(text).translate(_PLAIN_PUNCTUATION).casefold()
+    return tidy(text).translate(_NARROW).translate(_PLAIN_PUNCTUATION).casefold()
+
+
+def label_key(text: str) -> str:
+    """Like ``fold``, and without the full stop that some people type after an answer."""
+    return fold(text).removesuffix(".") or fold(text)
 
 
 def quote(label: object) -> str:

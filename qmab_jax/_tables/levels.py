@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qmab_jax._tables.labels import as_text, fold, listing, quote, tidy
+from qmab_jax._tables.labels import as_text, label_key, listing, quote, tidy
 from qmab_jax._tables.limits import MAX_LEVELS
 from qmab_jax._tables.numerals import parse_number
 
@@ -66,7 +66,7 @@ class LevelMatcher:
 
 def _loose_key(text: str) -> str | float:
     number = parse_number(text)
-    return fold(text) if number is None else number
+    return label_key(text) if number is None else number
 
 
 def checked_levels(levels: Any) -> tuple[Any, ...]:

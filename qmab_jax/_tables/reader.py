@@ -15,7 +15,7 @@ from qmab_jax._tables.labels import as_text, fold, listing, quote
 from qmab_jax._tables.levels import category_levels, checked_levels, worst_first
 from qmab_jax._tables.numerals import parse_number
 from qmab_jax._tables.ratings import Ratings
-from qmab_jax._tables.scan import scan, table_rows
+from qmab_jax._tables.scan import NumberedRows, scan, table_rows
 from qmab_jax._tables.sheets import open_sheets
 from qmab_jax._tables.tally import Tally
 
@@ -86,15 +86,25 @@ def _read_file(
         names, rows_above = [str(at + 1) for at in range(len(names))], rows_above - 1
         columns = replace(columns, notes=("There is no header: arms are from the first column.",))
     rows = islice(enumerate(sheet.rows(), start=1), rows_above, None)
-    scan(table_rows(rows, names, sheet.delimiter, tally), names, columns, tally)
-    return tally.finish(sort_arms=request.wide is None, notes=sheet.notes + columns.notes)
+    ratings = _count(table_rows(rows, names, sheet.delimiter, tally), names, columns, tally)
+    return replace(ratings, notes=sheet.notes + ratings.notes)
+
+
+def _count(rows: NumberedRows, header: list[str], columns: Columns, tally: Tally) -> Ratings:
+    try:
+        scan(rows, header, columns, tally)
+        return tally.finish(sort_arms=not columns.wide_arms, notes=columns.notes)
+    except ValueError as error:
+        if not columns.notes:
+            raise
+        # The fault may lie in the columns that were inferred.
+        raise ValueError(f"{error} {' '.join(columns.notes)} --arm and --outcome choose others.") from None
 
 
 def _is_a_rating(header: Header, columns: Columns, tally: Tally) -> bool:
     """Whether what was taken for the header of two columns is already data."""
     arm, outcome = header.cells[columns.arm[0]], header.cells[columns.outcomes[0]]
-    is_level = tally.matcher is not None and tally.matcher.find(outcome) is not None
-    if not (is_level or tally.is_missing(outcome) or parse_number(outcome) is not None):
+    if not (tally.is_level(outcome) or tally.is_missing(outcome) or parse_number(outcome) is not None):
         return False
     if any(fold(arm) == fold(cell) for row in header.below for cell in row[columns.arm[0] :][:1]):
         return True
@@ -135,8 +145,7 @@ def _read_frame(
     )
     rows: Any = zip(*(_column_text(frame.iloc[:, at]) for at in used), strict=True)
     tally = Tally(levels, lower_is_better, missing)
-    scan(zip(row_labels, rows, strict=True), [header[at] for at in used], packed, tally)
-    return tally.finish(sort_arms=request.wide is None, notes=columns.notes)
+    return _count(zip(row_labels, rows, strict=True), [header[at] for at in used], packed, tally)
 
 
 def _column_text(column: pd.Series) -> Iterable[str]:

@@ -5,7 +5,7 @@ a large file costs a dictionary look-up a rating, and a fault is reported withou
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -19,16 +19,22 @@ NumberedRows = Iterable[tuple[Any, Row]]
 Meaning = TypeVar("Meaning")
 
 _SUMMARY_WORDS = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "median", "count"})
+_SUMMARY_SPELLINGS = {
+    case(word) for word in _SUMMARY_WORDS for case in (str.lower, str.upper, str.title, str.capitalize)
+}
 _FOOTER_ROWS = 5
+_BLANKS = " \t\r\n\xa0\x1a\ufeff"
 
 
 def table_rows(rows: NumberedRows, header: Row, delimiter: str | None, tally: Tally) -> NumberedRows:
     """The rows of a file that hold data, each as long as the header."""
     width = len(header)
     last_rows: deque[tuple[int, Row]] = deque()
+    words_in_data: set[str] = set()
     for numbered in rows:
         number, row = numbered
-        if not "".join(row).strip(" \t\r\n\xa0\x1a\ufeff") or row == header:
+        # The first cell alone settles most rows.
+        if not row or not (row[0].strip(_BLANKS) or "".join(row).strip(_BLANKS)) or row == header:
             continue
         if len(row) < width:
             row += [""] * (width - len(row))
@@ -39,16 +45,22 @@ def table_rows(rows: NumberedRows, header: Row, delimiter: str | None, tally: Ta
             )
         last_rows.append(numbered)
         if len(last_rows) > _FOOTER_ROWS:
-            yield last_rows.popleft()
-    yield from _without_summaries(list(last_rows), tally)
+            earlier = last_rows.popleft()
+            if earlier[1][0] in _SUMMARY_SPELLINGS:
+                words_in_data.add(earlier[1][0].lower())
+            yield earlier
+    yield from _without_summaries(list(last_rows), words_in_data, tally)
 
 
-def _without_summaries(last_rows: list[tuple[int, Row]], tally: Tally) -> Iterator[tuple[int, Row]]:
-    """Skip a closing "Total" row, unless that word also names an arm in other rows."""
+def _without_summaries(
+    last_rows: list[tuple[int, Row]], words_in_data: set[str], tally: Tally
+) -> NumberedRows:
+    """Skip a closing "Total" row, unless that word is a level, an arm, or begins other rows too."""
     leads = [next(filter(None, map(tidy, row)), "") for _, row in last_rows]
     words = [fold(lead).rstrip(":") for lead in leads]
     for numbered, lead, word in zip(last_rows, leads, words, strict=True):
-        if word in _SUMMARY_WORDS and words.count(word) == 1 and not tally.has_arm(lead):
+        is_data = word in words_in_data or words.count(word) > 1 or tally.is_level(lead) or tally.is_arm(lead)
+        if word in _SUMMARY_WORDS and not is_data:
             tally.skips[f"as a summary ({quote(lead)}, row {numbered[0]:,})"] += 1
         else:
             yield numbered
@@ -82,13 +94,13 @@ class _Cells:
             self.levels[cell] = self._at(number, column, lambda place: self.tally.level(cell, place))
 
     def weight(self, cell: str, number: Any, column: int) -> int | None:
+        if cell.isdecimal() and len(cell) < 15:
+            return int(cell)
         if cell not in self.weights:
             self.weights[cell] = self._at(number, column, lambda _: self._count(cell))
         return self.weights[cell]
 
     def _count(self, cell: str) -> int | None:
-        if cell.isascii() and cell.isdigit() and len(cell) < 15:
-            return int(cell)
         return None if self.tally.is_missing(cell) else parse_count(cell, self.tally.decimal_mark)
 
     def _at(self, number: Any, column: int, interpret: Callable[[str], Meaning]) -> Meaning:

@@ -51,7 +51,7 @@ def open_sheets(path: Path, expected_words: Sequence[str]) -> list[Sheet]:
             raise ValueError(f"this is {kind}. Save it as CSV, TSV or xlsx.")
     encoding = unicode_encoding(data)
     if b"\0" in data[:4096] and not (encoding or "").startswith(("utf-16", "utf-32")):
-        raise ValueError("this is not a text file. Save it as CSV, TSV or xlsx.")
+        raise ValueError("this is not a text file, as it has NUL bytes. Save it as CSV, TSV or xlsx.")
     notes: tuple[str, ...] = ()
     if encoding is None:
         encoding = legacy_encoding(data, expected_words)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qmab_jax._tables.labels import fold, listing, quote, tidy
+from qmab_jax._tables.labels import fold, label_key, listing, quote, tidy
 from qmab_jax._tables.levels import LevelMatcher
 from qmab_jax._tables.limits import MAX_ARMS, MAX_LEVELS, MAX_RATINGS
 from qmab_jax._tables.numerals import parse_number, parse_outcome
@@ -68,8 +68,11 @@ class Tally:
         self._spellings[name,] = Counter()
         return (name,)
 
-    def has_arm(self, cell: str) -> bool:
-        return any(fold(cell) in arm for arm in self._spellings)
+    def is_level(self, cell: str) -> bool:
+        return self.matcher is not None and self.matcher.find(cell) is not None
+
+    def is_arm(self, cell: str) -> bool:
+        return any(label_key(cell) in arm for arm in self._spellings)
 
     def is_missing(self, cell: str) -> bool:
         return fold(cell) in self._missing_words
@@ -163,12 +166,15 @@ class Tally:
                 f"{self._first_word_at} among numbers. Correct it, pass --missing if it means no rating, "
                 f"or list every level worst first with --levels. The labels found are {labels}."
             )
-        return f"the order of text is never guessed. Pass --levels with these, worst first: {labels}."
+        return (
+            f"{self._first_word_at}, and the order of text is never guessed. "
+            f"Pass --levels with these, worst first: {labels}."
+        )
 
 
 def _arm_key(cells: Sequence[str]) -> Arm:
     # 1 and 1.0 are one arm, but versions 1.1 and 1.10 are two.
-    return tuple(_ZERO_DECIMALS.sub(r"\1", fold(cell)) for cell in cells)
+    return tuple(_ZERO_DECIMALS.sub(r"\1", label_key(cell)) for cell in cells)
 
 
 def _arm_name(cells: Sequence[str]) -> str:
