@@ -1,0 +1,85 @@
+"""What every bandit offers: names, a scale, ground truth, and a source of rewards for the engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from .._core import checks
+from .._core.scales import Scale
+from .._core.struct import Struct
+from .truth import Truth
+
+
+class Source(Struct):
+    """The arrays from which rewards are drawn on a device."""
+
+    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
+        """The reward of an arm's `nth` pull, from 32 random bits. `row` is problem × arms + arm."""
+        raise NotImplementedError
+
+
+class Bandit(ABC):
+    """A problem, or one problem for each run. Ground truth then has a leading axis of runs.
+
+    On a finite scale, rewards and quantiles are positions in `scale.levels`.
+    """
+
+    arms: tuple[Hashable, ...]
+    scale: Scale
+    _truth: Truth
+    _problems: int | None = None  # None when every run faces the same problem.
+    _rewards_an_arm: int | None = None  # None when they never run out.
+    _rewards_need_checks: bool = False
+
+    def _name_arms(self, arms: Iterable[Hashable] | None, shape: tuple[int, ...]) -> None:
+        """`shape` is `[arms]` or `[runs, arms]`."""
+        count = checks.integer("the number of arms", shape[-1], 1, checks.MAX_ARMS)
+        self.arms = tuple(range(count)) if arms is None else checks.labels("arms", arms)
+        if len(self.arms) != count:
+            raise ValueError(f"arms has {len(self.arms)} names for {count} arms")
+        self._problems = shape[0] if len(shape) == 2 else None
+
+    @abstractmethod
+    def _source(self, problems: np.ndarray) -> Source:
+        """The source for these problems, in this order. A single problem ignores them."""
+
+    def _rows(self, array: np.ndarray, problems: np.ndarray) -> np.ndarray:
+        return array if self._problems is None else array[problems]
+
+    def quantiles(self, tau: float) -> np.ndarray:
+        """Each arm's Q(τ) = min{x : F(x) ≥ τ}."""
+        return self._truth.quantile(checks.tau(tau))
+
+    def optimal(self, tau: float, epsilon: float = 0.0) -> np.ndarray:
+        """Whether each arm is (ε, τ)-optimal: Q_k(τ + ε) ≥ max_j Q_j(τ)."""
+        return self._truth.optimal(checks.tau(tau), checks.epsilon(epsilon))
+
+    def regret_gaps(self, tau: float) -> np.ndarray:
+        """The quantile regret ρ_k of one pull of each arm."""
+        return self._truth.regret_gaps(checks.tau(tau))
+
+    def means(self) -> np.ndarray:
+        """The mean of each arm's values."""
+        return np.array(self._truth.means())
+
+    def __repr__(self) -> str:
+        runs = "" if self._problems is None else f", a problem for each of {self._problems} runs"
+        return f"<{type(self).__name__}: {len(self.arms)} arms{runs}, on {self.scale}>"
+
+
+def require_bandit(bandit: Any) -> Bandit:
+    if not isinstance(bandit, Bandit):
+        raise TypeError(f"bandit must be a bandit, such as Categorical or Gaussian, got {bandit!r}")
+    return bandit
+
+
+def named_rows(rows: Any, arms: Iterable[Hashable] | None) -> tuple[Any, Iterable[Hashable] | None]:
+    """The rows and their names, which a mapping gives by itself."""
+    if not hasattr(rows, "keys") or hasattr(rows, "columns"):
+        return rows, arms
+    if arms is not None:
+        raise ValueError("arms must be left out when a mapping already names them")
+    return [rows[name] for name in rows.keys()], list(rows.keys())  # noqa: SIM118 (a Series iterates its values)

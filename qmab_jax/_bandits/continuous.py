@@ -1,0 +1,166 @@
+"""Arms on a continuous scale. Rewards are float32, drawn from uniform numbers with 23 random bits."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .._core import checks
+from .._core.lanes import hold, lookup
+from .._core.noise import standard_normal, unit_interval
+from .._core.scales import FLOAT32_MAX, Real, check_rewards
+from .._core.struct import static
+from .base import Bandit, Source, named_rows
+from .truth import GaussianTruth, TableTruth, UniformTruth
+
+_UNBOUNDED = Real()
+_TABLE_POINTS = 2**16
+_WIDEST_NORMAL = 6  # No draw lies further than 5.3 standard deviations from its mean.
+
+
+def _check_real(scale: Any) -> Real:
+    if not isinstance(scale, Real):
+        raise TypeError(f"scale must be a Real, got {scale!r}")
+    return scale
+
+
+def _parameters(arms: Iterable[Hashable] | None, **given: Any) -> tuple[list[np.ndarray], Any]:
+    """Two parameters broadcast to `[arms]` or `[runs, arms]`, and the arms' names."""
+    arrays, names = [], arms
+    for name, values in given.items():
+        values, named = named_rows(values, arms)
+        if None not in (named, names) and named is not names and named != names:
+            raise ValueError(f"{' and '.join(given)} name different arms: {names} and {named}")
+        names = names if named is None else named
+        arrays.append(checks.finite_array(name, values, [0, 1, 2], "[arms] or [runs, arms]"))
+    try:
+        return [np.array(array, ndmin=1) for array in np.broadcast_arrays(*arrays)], names
+    except ValueError:
+        shapes = " and ".join(str(array.shape) for array in arrays)
+        raise ValueError(f"{' and '.join(given)} must have matching shapes, got {shapes}") from None
+
+
+def _flat(array: np.ndarray) -> np.ndarray:
+    return array.astype(np.float32).ravel()
+
+
+class _GaussianSource(Source):
+    mean: Any
+    std: Any
+
+    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
+        return hold(lookup(self.mean, row) + lookup(self.std, row) * standard_normal(bits))
+
+
+class Gaussian(Bandit):
+    """Normal arms. `mean` and `std` broadcast to `[arms]` or `[runs, arms]`."""
+
+    _truth: GaussianTruth
+
+    def __init__(
+        self, mean: Any, std: Any, scale: Real = _UNBOUNDED, arms: Iterable[Hashable] | None = None
+    ) -> None:
+        (mean, std), arms = _parameters(arms, mean=mean, std=std)
+        checks.require("std", std, std >= 0, "must not be negative")
+        self.scale = _check_real(scale)
+        if scale != _UNBOUNDED and std.any():
+            raise ValueError(f"Gaussian rewards are unbounded, and would fall outside the scale {scale}")
+        check_rewards("mean", mean, scale)
+        checks.require("std", std, np.abs(mean) + _WIDEST_NORMAL * std <= FLOAT32_MAX, "must fit in float32")
+        self._name_arms(arms, mean.shape)
+        self._truth = GaussianTruth(mean, std)
+
+    def _source(self, problems: np.ndarray) -> Source:
+        truth = self._truth
+        return _GaussianSource(
+            *(_flat(self._rows(array, problems)) for array in (truth.true_mean, truth.true_std))
+        )
+
+
+class _UniformSource(Source):
+    low: Any
+    high: Any
+
+    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
+        low, high, u = lookup(self.low, row), lookup(self.high, row), unit_interval(bits)
+        return hold(jnp.clip((1 - u) * low + u * high, low, high))
+
+
+class Uniform(Bandit):
+    """Uniform arms. `low` and `high` broadcast to `[arms]` or `[runs, arms]`."""
+
+    _truth: UniformTruth
+
+    def __init__(
+        self, low: Any, high: Any, scale: Real = _UNBOUNDED, arms: Iterable[Hashable] | None = None
+    ) -> None:
+        (low, high), arms = _parameters(arms, low=low, high=high)
+        checks.require("high", high, high >= low, "must not be below low")
+        self.scale = _check_real(scale)
+        check_rewards("low", low, scale)
+        check_rewards("high", high, scale)
+        self._name_arms(arms, low.shape)
+        self._truth = UniformTruth(low, high)
+
+    def _source(self, problems: np.ndarray) -> Source:
+        truth = self._truth
+        return _UniformSource(
+            *(_flat(self._rows(array, problems)) for array in (truth.true_low, truth.true_high))
+        )
+
+
+def _each(function: Callable[[Array], Any], u: Array) -> Array:
+    """A function of one number at every entry of `u`."""
+    return jax.vmap(lambda one: jnp.asarray(function(one), jnp.float32).reshape(()))(u.ravel()).reshape(
+        u.shape
+    )
+
+
+class _InverseCdfSource(Source):
+    functions: tuple[Callable[[Array], Any], ...] = static()
+
+    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
+        u = hold(unit_interval(bits))
+        reward = jnp.zeros_like(u)
+        for function in dict.fromkeys(self.functions):
+            arms = np.array([other is function for other in self.functions])
+            reward = jnp.where(lookup(jnp.asarray(arms), row), _each(function, u), reward)
+        return hold(reward)
+
+
+class Continuous(Bandit):
+    """Any other arms, each a JAX function from a uniform number u in (0, 1) to its u-quantile.
+
+    Ground truth is each function at the midpoints of 65,536 equal slices of u, so its probabilities are within
+    2⁻¹⁶, and its means leave out the furthest tails.
+    """
+
+    _rewards_need_checks = True
+
+    def __init__(
+        self, inverse_cdfs: Any, scale: Real = _UNBOUNDED, arms: Iterable[Hashable] | None = None
+    ) -> None:
+        functions, arms = named_rows(inverse_cdfs, arms)
+        self._functions = tuple(functions) if isinstance(functions, Iterable) else ()
+        if not self._functions or not all(map(callable, self._functions)):
+            raise TypeError(f"inverse_cdfs must be a list of functions, one an arm, got {inverse_cdfs!r}")
+        self.scale = _check_real(scale)
+        self._name_arms(arms, (len(self._functions),))
+        u = jnp.asarray((np.arange(_TABLE_POINTS) + 0.5) / _TABLE_POINTS, jnp.float32)
+        try:
+            table = np.array([_each(function, u) for function in self._functions], np.float64)
+        except TypeError as error:
+            raise TypeError(
+                f"inverse_cdfs must be JAX functions of one number: {str(error).splitlines()[0]}"
+            ) from error
+        check_rewards("the rewards of inverse_cdfs", table.astype(np.float32), scale)
+        slack = 1e-5 * np.abs(table).mean(-1, keepdims=True) + 1e-5 * np.abs(table)
+        rising = table >= np.maximum.accumulate(table, axis=-1) - slack
+        checks.require("inverse_cdfs", table, rising, "must not decrease as u grows")
+        self._truth = TableTruth(np.sort(table))
+
+    def _source(self, problems: np.ndarray) -> Source:
+        return _InverseCdfSource(self._functions)

@@ -1,0 +1,129 @@
+"""Argument checks that run on the host and name the argument and its value."""
+
+import difflib
+import math
+import numbers
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+MAX_PULLS = 2_000_000_000  # Counters are int32, with room for one more round.
+MAX_ARMS = 2**15
+
+
+def _scalar(value: Any) -> Any:
+    if getattr(value, "shape", None) != ():
+        return value
+    value = np.asarray(value)[()]
+    # Through its text, a float32 0.7 is 0.7 and not 0.699999988.
+    return float(str(value)) if value.dtype.kind == "f" else value.item()
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, ends: str = "()") -> float:
+    """`value` as a float in the interval, which includes the ends that `ends` brackets squarely."""
+    value = _scalar(value)
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    value = float(value)
+    above = value >= low if ends[0] == "[" else value > low
+    below = value <= high if ends[1] == "]" else value < high
+    if not (above and below):
+        raise ValueError(f"{name} must be in {ends[0]}{low:g}, {high:g}{ends[1]}, got {value!r}")
+    return value
+
+
+def integer(name: str, value: Any, low: int = 0, high: int = MAX_PULLS) -> int:
+    """`value` as an int from `low` to `high`. A whole float, such as 1e6, will do."""
+    value = _scalar(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, got {value!r}")
+    if not low <= int(value) <= high:
+        reason = " (the range of the 32-bit counters)" if int(value) > high == MAX_PULLS else ""
+        raise ValueError(f"{name} must be from {low:,} to {high:,}{reason}, got {value}")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def one_of(name: str, value: Any, options: Iterable[str]) -> str:
+    """`value`, if it is among `options`. The error offers the nearest."""
+    options = list(options)
+    if isinstance(value, str) and value in options:
+        return str(value)
+    folded = {option.casefold(): option for option in options}
+    nearest = difflib.get_close_matches(str(value).casefold(), folded, n=1, cutoff=0)
+    hint = f"did you mean {folded[nearest[0]]!r}? The choices are " if nearest else "there are no choices"
+    raise ValueError(f"unknown {name} {value!r}: {hint}{', '.join(options)}")
+
+
+def tau(value: Any) -> float:
+    return number("tau", value, 0, 1)
+
+
+def epsilon(value: Any) -> float:
+    return number("epsilon", value, 0, 1, "[)")
+
+
+def delta(value: Any) -> float:
+    return number("delta", value, 0, 1)
+
+
+def seed(value: Any) -> int:
+    return integer("seed", value, 0, 2**63 - 1)
+
+
+def labels(name: str, values: Any) -> tuple[Hashable, ...]:
+    """A non-empty, ordered sequence of distinct labels."""
+    if isinstance(values, str | bytes | set | frozenset) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a list of labels in order, got {values!r}")
+    found = tuple(_scalar(value) for value in values)
+    if not found:
+        raise ValueError(f"{name} is empty")
+    for label in found:
+        if not isinstance(label, Hashable) or label != label:
+            raise ValueError(f"{name} holds {label!r}, which cannot be a label")
+    for counted in (Counter(found), Counter(map(str, found))):
+        label, times = counted.most_common(1)[0]
+        if times > 1:
+            raise ValueError(f"{name} holds {label!r} more than once")
+    return found
+
+
+def finite_array(name: str, values: Any, ranks: Sequence[int], layout: str) -> np.ndarray:
+    """`values` as a non-empty, finite float64 array with a number of axes among `ranks`."""
+    try:
+        given = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} is ragged: its rows must have the same length") from None
+    try:
+        if given.dtype.kind not in "biufO":
+            raise TypeError
+        array = given.astype(np.float64)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must hold real numbers, got {given.ravel()[:3].tolist()}") from None
+    if array.ndim not in ranks or array.size == 0:
+        raise ValueError(f"{name} must have the shape {layout}, got {array.shape}")
+    require(name, array, np.isfinite(array), "must be finite, not NaN or infinite")
+    return _as_decimals(array) if given.dtype == np.float32 else array
+
+
+def _as_decimals(array: np.ndarray) -> np.ndarray:
+    """Read float32 numbers as the short decimals they stand for, so that 0.3 + 0.4 is still 0.7."""
+    unit = 10.0 ** (6 - np.floor(np.log10(np.abs(array), out=np.zeros_like(array), where=array != 0)))
+    short = np.round(array * unit) / unit
+    return np.where(short.astype(np.float32) == array, short, array)
+
+
+def require(name: str, array: np.ndarray, valid: np.ndarray, rule: str) -> None:
+    """Raise for the first entry of `array` that is not `valid`."""
+    if not valid.all():
+        where = tuple(int(index) for index in np.argwhere(~valid)[0])
+        raise ValueError(f"{name} {rule}, got {array[where]} at {list(where)}")

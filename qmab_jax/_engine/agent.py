@@ -1,0 +1,144 @@
+"""A policy bound to a problem's size, for stepping in your own `jit`, `scan` and `vmap`."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from .._core import checks
+from .._core.choice import NO_ARM, as_mask
+from .._core.memory import require_memory
+from .._core.noise import Noise
+from .._core.scales import Ordinal, Scale, check_rewards, check_scale
+from .._core.setting import Setting
+from .._core.struct import Struct, static
+from .._core.turn import Turn, random_order
+from .._policies.base import Policy, Verdict
+from .._policies.grid import require_policy
+from .batching import batched, prepared, pulls_of
+from .plan import traits_of
+
+
+class _State(NamedTuple):
+    inner: Any
+    key: tuple[Array, Array]
+    order: Array
+    answer: Array  # The first verdict that said "stopped", or NO_ARM.
+    spoilt: Array
+
+
+class Agent(Struct):
+    """Pure functions of one run's state. Get one from `bind`.
+
+    Under a JAX transformation nothing can raise. There, a reward that is off the scale or past the capacity
+    spoils the state for good: `select` gives no arm, and `verdict` the arm −1.
+    """
+
+    _policy: Policy
+    _scale: Scale = static()
+    _one_arm: bool = static()
+    _capacity: int = static()
+
+    def init(self, key: Array) -> Any:
+        """The state before any pull. `key`, from `jax.random`, settles all of the run's chance and ties."""
+        first, second = jax.random.bits(key, (2,), jnp.uint32)
+        order = random_order((first, second), self._policy.arms)
+        return self._judged(
+            _State(self._policy.init(), (first, second), order, jnp.int32(NO_ARM), jnp.bool_(False))
+        )
+
+    def select(self, state: Any) -> Array:
+        """A boolean mask of the arms to pull next, once each. After stopping, it is the answer alone."""
+        choice = as_mask(self._policy.select(state.inner, self._turn(state)), self._policy.arms, 0)
+        return (
+            jnp.where(state.answer >= 0, jnp.arange(self._policy.arms) == state.answer, choice)
+            & ~state.spoilt
+        )
+
+    def update(self, state: Any, arm: Any, reward: Any) -> Any:
+        """The state after a reward from any arm, or after a reward `[arms]` for each arm of a mask."""
+        arms, arm, reward = self._policy.arms, jnp.asarray(arm), jnp.asarray(reward)
+        if (arm.shape, reward.shape) != ((arms,) * (arm.dtype == bool),) * 2 or arm.dtype.kind not in "biu":
+            raise TypeError(
+                f"update takes an integer arm and a reward, or a boolean mask and rewards of shape ({arms},); "
+                f"got {arm.dtype}{list(arm.shape)} and {reward.dtype}{list(reward.shape)}"
+            )
+        if not any(isinstance(leaf, jax.core.Tracer) for leaf in (arm, reward, state.answer)):
+            self._check_on_host(state, np.asarray(arm), np.asarray(reward))
+        return _update(self, state, arm, reward)
+
+    def verdict(self, state: Any) -> Verdict:
+        """The best arm so far, and whether the policy has stopped. The first answer it stopped on is kept."""
+        arm = jnp.where(
+            state.answer >= 0, state.answer, self._policy.verdict(state.inner, self._turn(state)).arm
+        )
+        return Verdict(jnp.where(state.spoilt, NO_ARM, arm), (state.answer >= 0) & ~state.spoilt)
+
+    def pulls(self, state: Any) -> Array:
+        """The pulls of each arm."""
+        return pulls_of(state.inner)
+
+    def _turn(self, state: _State) -> Turn:
+        t = self.pulls(state).sum(dtype=jnp.int32)
+        return Turn(t, Noise(state.key, t), state.order)
+
+    def _judged(self, state: _State) -> _State:
+        arm, stopped = self._policy.verdict(state.inner, self._turn(state))
+        return state._replace(answer=jnp.where((state.answer < 0) & stopped, arm, state.answer))
+
+    def _check_on_host(self, state: _State, arm: np.ndarray, reward: np.ndarray) -> None:
+        if arm.dtype != bool:
+            checks.integer("arm", arm, 0, self._policy.arms - 1)
+        rewards = reward[arm] if arm.dtype == bool else reward[None]
+        check_rewards("reward", rewards, self._scale)
+        if int(self.pulls(state).sum()) + len(rewards) > self._capacity:
+            raise ValueError(f"the store is full at {self._capacity:,} rewards; bind with a larger capacity")
+
+
+@jax.jit
+def _update(agent: Agent, state: _State, arm: Array, reward: Array) -> _State:
+    policy, setting = agent._policy, agent._policy._setting
+    pulled = as_mask(arm, policy.arms, 0)
+    kept = jnp.broadcast_to(reward.astype(setting.top.dtype), pulled.shape)
+    valid = jnp.isfinite(reward) & (reward >= setting.bottom) & (reward <= setting.top)
+    valid = valid & (kept == reward) if setting.levels is not None else valid
+    spoilt = state.spoilt | (pulled & ~valid).any() | (pulled.sum() > agent._capacity - agent._turn(state).t)
+    spoilt = spoilt if arm.dtype == bool else spoilt | ~pulled.any()
+    state, pulled = state._replace(spoilt=spoilt), pulled & ~spoilt
+
+    def updated(state: _State, arm: Array, reward: Array) -> _State:
+        return state._replace(inner=policy.update(state.inner, arm, reward, agent._turn(state)))
+
+    def next_arm(so_far: tuple[_State, Array]) -> tuple[_State, Array]:
+        state, left = so_far
+        arm = jnp.argmax(left).astype(jnp.int32)
+        return updated(state, arm, kept[arm]), left.at[arm].set(False)
+
+    if agent._one_arm:
+        return agent._judged(lax.while_loop(lambda so_far: so_far[1].any(), next_arm, (state, pulled))[0])
+    return agent._judged(updated(state, pulled, kept))
+
+
+def bind(policy: Policy, arms: int, scale: Scale, *, capacity: int = 10_000) -> Agent:
+    """The policy for `arms` arms on `scale`, as pure functions. Call this outside `jit`; the result is a pytree.
+
+    `capacity` is how many rewards a store on a continuous scale holds.
+
+    >>> from qmab_jax import QUCB
+    >>> agent = bind(QUCB(tau=0.5), arms=2, scale=Ordinal(["bad", "good"]))
+    >>> state = agent.update(agent.init(jax.random.key(0)), 0, 1)
+    >>> agent.select(state).tolist()
+    [False, True]
+    """
+    policy, scale = require_policy(policy), check_scale(scale)
+    arms, capacity = (
+        checks.integer("arms", arms, 1, checks.MAX_ARMS),
+        checks.integer("capacity", capacity, 1, 2**29),
+    )
+    ready = batched(prepared(policy, Setting.of(arms, scale, capacity)))
+    traits = traits_of(ready)
+    require_memory("the policy's store of rewards", traits.state_bytes, "use a smaller capacity")
+    grows = traits != traits_of(batched(prepared(policy, Setting.of(arms, scale, capacity + 2**10))))
+    return Agent(ready, scale, traits.one_arm, capacity if grows else checks.MAX_PULLS)

@@ -1,0 +1,106 @@
+"""Spreads waves of runs over the cores, or over the local accelerators."""
+
+import contextlib
+import os
+import queue
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from typing import Any
+
+import jax
+import numpy as np
+from tqdm import tqdm
+
+from .job import Job, Outcome
+from .plan import wave_bytes
+from .wave import Wave
+
+Progress = Callable[[int], Any]
+
+_QUIET_SECONDS = 3  # Shorter work shows no progress bar.
+
+
+def local_devices() -> list[Any]:
+    """Every local device of the default backend, or the one that `jax.default_device` names."""
+    chosen = jax.config.jax_default_device
+    return jax.local_devices(backend=chosen) if chosen is None or isinstance(chosen, str) else [chosen]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def progress_bar(pulls: int, label: str) -> Iterator[Progress]:
+    """A bar on standard error, which appears only if the work lasts."""
+    watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    options = {
+        "delay": _QUIET_SECONDS,
+        "mininterval": 0.2 if watched else 10,
+        "maxinterval": 60,
+        "leave": False,
+    }
+    with tqdm(total=pulls, desc=label, unit=" pulls", unit_scale=True, **options) as bar:
+        yield bar.update
+
+
+def _waves(job: Job, workers: int) -> list[range]:
+    """Whole tiles in even shares, a multiple of `workers` of them if there are enough."""
+    runs, width = len(job.runs), job.tiling.width
+    tiles = -(-runs // width)
+    count = min(tiles, workers * -(-tiles // (job.tiling.tiles * workers)))
+    return [
+        range(tiles * wave // count * width, min(runs, tiles * (wave + 1) // count * width))
+        for wave in range(count)
+    ]
+
+
+def play(
+    jobs: Sequence[Job], devices: Sequence[Any], progress: Progress, threads: int | None = None
+) -> Outcome:
+    """Play jobs of one shape. The outcome's arrays have a leading axis of jobs."""
+    first = jobs[0]
+    shape = (len(jobs), len(first.runs))
+    outcome = Outcome(
+        pulls=np.zeros((*shape, len(first.steps), len(first.bandit.arms)), np.int32),
+        best=np.zeros(shape, np.int32),
+        samples=np.full(shape, first.steps[-1], np.int64),
+        stopped=np.zeros(shape, bool),
+    )
+    workers = len(devices)
+    if devices[0].platform == "cpu":
+        fitting = first.memory // 2 // max(wave_bytes(job.traits.state_bytes, job.tiling) for job in jobs)
+        workers = max(1, min(threads or max(cores(), workers), fitting))
+    waiting: queue.SimpleQueue[tuple[int, range]] = queue.SimpleQueue()
+    for number, job in enumerate(jobs):
+        for positions in _waves(job, workers):
+            waiting.put((number, positions))
+    cancelled, reporting = threading.Event(), threading.Lock()
+
+    def report(pulls: int) -> None:
+        if cancelled.is_set():
+            raise CancelledError
+        with reporting:
+            progress(pulls)
+
+    def work(device: Any) -> None:
+        with contextlib.suppress(queue.Empty):
+            while not cancelled.is_set():
+                number, positions = waiting.get_nowait()
+                Wave(
+                    jobs[number], positions, Outcome(*(array[number] for array in outcome)), device, report
+                ).play()
+
+    workers = min(workers, waiting.qsize())
+    with ThreadPoolExecutor(workers, thread_name_prefix="qmab") as pool:
+        try:
+            pending = {pool.submit(work, devices[worker % len(devices)]) for worker in range(workers)}
+            while pending:  # A timed wait lets Ctrl-C through on every system.
+                done, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+        finally:
+            cancelled.set()
+    return outcome

@@ -1,0 +1,1 @@
+"""The policies, one algorithm or family a file."""

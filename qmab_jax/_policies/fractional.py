@@ -1,0 +1,63 @@
+"""Algorithm 1 of Narayanan and Ravindran, *Fractional Moments on Bandit Problems* (UAI 2011)."""
+
+from typing import Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from .._core import checks
+from .._core.lanes import greatest
+from .._core.setting import Setting
+from .._core.turn import Turn
+from .._stats.pair_store import LevelPairStore, PairStore, pair_store
+from .base import Policy
+
+
+class FractionalMoments(Policy, _batched=True):
+    """Prefers the arm whose rewards beat every other arm's by the most.
+
+    A_ij = Σ_{x>y} P̂_i(x) P̂_j(y) (x − y)^β and A_i = Π_{j≠i} A_ij. It draws arm i in proportion to A_i, or with
+    `greedy` takes the largest. If every A_i is 0 it draws uniformly. β = 0 uses the rewards' order alone.
+
+    As printed, an arm that has only given the bottom level is never pulled again. `optimistic` is our
+    unproved repair for finite scales, meant for use with `greedy`: each arm starts with a pseudo-count of 1/L
+    on every level and 1 more on the top one, and gains 1 there at t = 2K, 4K, 8K, …
+    """
+
+    beta: float = 0.85
+    greedy: bool = False
+    optimistic: bool = False
+
+    def __post_init__(self) -> None:
+        self._check(
+            beta=checks.number("beta", self.beta, 0, ends="[)"),
+            greedy=checks.flag("greedy", self.greedy),
+            optimistic=checks.flag("optimistic", self.optimistic),
+        )
+
+    def _prepare(self, setting: Setting) -> Self:
+        if self.optimistic and setting.levels is None:
+            raise ValueError(
+                "FractionalMoments(optimistic=True) needs a finite scale (Ordinal), got a Real one"
+            )
+        return super()._prepare(setting.with_unit_values())  # A common factor changes no choice.
+
+    def init(self) -> PairStore:
+        if self.optimistic:
+            return pair_store(self._setting, self.beta, spread=1 / len(self._setting.values), on_top=1)
+        return pair_store(self._setting, self.beta)
+
+    def select(self, state: PairStore, turn: Turn) -> Array:
+        preferences = state.log_preferences()  # steps 1 to 3
+        arm = turn.draw(preferences)  # step 4
+        if self.greedy:
+            arm = jnp.where(greatest(preferences) > -jnp.inf, turn.highest(preferences), arm)
+        return turn.each_arm_once(state.pulls, then=arm)
+
+    def update(self, state: PairStore, arm: Array, reward: Array, turn: Turn) -> PairStore:
+        state, t = state.add(arm, reward), turn.t + 1
+        if not isinstance(state, LevelPairStore):
+            return state
+        sweeps = t // self.arms
+        doubled = (t % self.arms == 0) & (sweeps >= 2) & (sweeps & (sweeps - 1) == 0) & (arm >= 0)
+        return state.settled(t, more_on_top=doubled if self.optimistic else False)

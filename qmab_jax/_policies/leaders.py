@@ -1,0 +1,22 @@
+"""What the quantile identification rules share."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from .._core.lanes import greatest, least
+from .._core.turn import Turn
+from .._stats.mixture import TOLERANCE
+from .._stats.ranks import Share
+from .._stats.store import Store
+
+
+def any_answer_is_right(arms: int, tau: float, epsilon: float) -> bool:
+    """With one arm, or past τ + ε = 1, every arm is (ε, τ)-optimal."""
+    return arms == 1 or tau + epsilon > 1 + TOLERANCE
+
+
+def quantile_leader(rewards: Store, share: Share, turn: Turn, among: Array) -> Array:
+    """The arm with the least share of rewards below the best empirical quantile. It has that quantile."""
+    quantiles, unseen = rewards.quantile(share), rewards.pulls == 0
+    best = greatest(jnp.where(among & ~unseen, quantiles, least(quantiles)))
+    return turn.lowest(jnp.where(unseen, 2, rewards.share_below(best)), among=among)

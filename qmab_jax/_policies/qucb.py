@@ -1,0 +1,30 @@
+"""QUCB: Algorithm 2 of Szörényi et al., *Qualitative Multi-Armed Bandits* (ICML 2015)."""
+
+from jax import Array
+
+from .._core import checks
+from .._core.lanes import greatest
+from .._core.turn import Turn
+from .._stats.bounds import ucb_radius
+from .._stats.store import Store
+from .base import Policy
+
+
+class QUCB(Policy, _batched=True):
+    """Minimises quantile regret.
+
+    With c_k = sqrt(α ln t / n_k) after t pulls, it takes x̂ = max_k Q̂_k(τ + c_k) and pulls
+    argmin_k p̂_k(x̂) − c_k.
+    """
+
+    tau: float
+    alpha: float = 2.0
+
+    def __post_init__(self) -> None:
+        self._check(tau=checks.tau(self.tau), alpha=checks.number("alpha", self.alpha, 0, 1e30))
+
+    def select(self, state: Store, turn: Turn) -> Array:
+        radius = ucb_radius(self.alpha, turn.t, state.pulls)
+        target = greatest(state.quantile(self.tau + radius))  # line 5
+        arm = turn.lowest(state.share_below(target) - radius)  # line 6
+        return turn.each_arm_once(state.pulls, then=arm)  # lines 1 to 3

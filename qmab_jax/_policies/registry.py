@@ -1,0 +1,18 @@
+"""The built-in policies by name."""
+
+from .base import Policy
+from .eliminations import MedianElimination, SuccessiveElimination
+from .fractional import FractionalMoments
+from .klqucb import KLQUCB
+from .mean_baselines import UCB1, EpsilonGreedy, Softmax
+from .qlucb import QLUCB
+from .qpac import QPAC
+from .quantile_rejects import QuantileRejects
+from .qucb import QUCB
+from .thompson import QuantileThompson
+
+REGRET_POLICIES = (QUCB, KLQUCB, QuantileThompson, FractionalMoments, UCB1, EpsilonGreedy, Softmax)
+IDENTIFICATION_POLICIES = (QPAC, QLUCB, QuantileRejects, SuccessiveElimination, MedianElimination)
+POLICIES: dict[str, type[Policy]] = {
+    kind.__name__: kind for kind in REGRET_POLICIES + IDENTIFICATION_POLICIES
+}

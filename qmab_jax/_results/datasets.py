@@ -1,0 +1,104 @@
+"""Labelled datasets from what the engine counted. Each carries the ground truth that its metrics need."""
+
+import dataclasses
+import numbers
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+
+from .. import __version__
+from .._bandits.base import Bandit
+from .._bandits.truth import GaussianTruth, LevelTruth, TableTruth, Truth, UniformTruth
+from .._core.scales import Ordinal
+from .._policies.grid import Grid
+
+FORMAT_VERSION = 1
+
+_TRUTHS = (LevelTruth, TableTruth, GaussianTruth, UniformTruth)
+_OWN_AXES = {"probability": ("arm", "level"), "value": ("level",), "quantile_table": ("arm", "point")}
+_TAKEN_NAMES = {"run", "step", "arm", "level", "point", "pulls", "best", "samples", "stopped", *_OWN_AXES}
+
+
+def _axes(variable: str) -> tuple[str, ...]:
+    return _OWN_AXES.get(variable, ("arm",))
+
+
+def as_coordinate(labels: Sequence[Hashable]) -> np.ndarray:
+    """Numbers stay numbers, and flags flags. Anything else becomes text, which netCDF can hold."""
+    array = np.array(labels if all(isinstance(label, numbers.Real) for label in labels) else [None])
+    return array if array.dtype != object else np.array([str(label) for label in labels])
+
+
+def provenance(backend: str) -> dict[str, Any]:
+    versions = {
+        "qmab_jax_version": __version__,
+        "jax_version": jax.__version__,
+        "numpy_version": np.__version__,
+    }
+    return {"format_version": FORMAT_VERSION, **versions, "backend": backend}
+
+
+def truth_variables(bandit: Bandit, runs: int) -> xr.Dataset:
+    """The bandit's true distributions, with a `run` dimension if each run has its own."""
+    variables = {}
+    for name, array in vars(bandit._truth).items():
+        by_run = array.ndim > len(_axes(name))
+        variables[name] = (
+            (("run", *_axes(name)), array[:runs].copy()) if by_run else (_axes(name), array.copy())
+        )
+    coordinates = {"arm": as_coordinate(bandit.arms)}
+    if isinstance(bandit.scale, Ordinal):
+        coordinates["level"] = as_coordinate(bandit.scale.levels)
+    return xr.Dataset(variables, coordinates)
+
+
+def check_axis_names(grid: Grid) -> None:
+    for name in _TAKEN_NAMES.intersection(grid.axes):
+        raise ValueError(f"a grid axis cannot be called {name!r}, which results already use")
+
+
+def labelled(
+    variables: dict[str, tuple[tuple[str, ...], np.ndarray]],
+    grid: Grid,
+    bandit: Bandit,
+    runs: range,
+    **attrs: Any,
+) -> xr.Dataset:
+    """A result from arrays whose leading axis is the grid's policies."""
+    shape, policy = [len(values) for values in grid.axes.values()], grid.policies[0]
+    fixed = {
+        name: value
+        for name, value in policy._parameters().items()
+        if isinstance(value, numbers.Real | str) and name not in _TAKEN_NAMES
+    }
+    axes = {name: as_coordinate(values) for name, values in grid.axes.items()}
+    result = xr.Dataset(
+        {
+            name: ((*axes, *dims), array.reshape(*shape, *array.shape[1:]))
+            for name, (dims, array) in variables.items()
+        },
+        coords={**fixed, **axes, "run": np.arange(runs.start, runs.stop)},
+        attrs={"policy": type(policy).__name__, **attrs},
+    )
+    truth = truth_variables(bandit, len(runs))
+    return result.assign_coords(truth.coords).assign(truth.data_vars)
+
+
+def from_truth(result: xr.Dataset, function: Callable[[Truth], np.ndarray]) -> xr.DataArray:
+    """A value for each arm, computed from the distributions that a result carries."""
+    for kind in _TRUTHS:
+        names = [field.name for field in dataclasses.fields(kind)]
+        if all(name in result for name in names):
+            return xr.apply_ufunc(
+                lambda *arrays, kind=kind: function(kind(*arrays)),
+                *(result[name] for name in names),
+                input_core_dims=[_axes(name) for name in names],
+                output_core_dims=[["arm"]],
+                keep_attrs=False,
+            )
+    raise ValueError(
+        "the result does not carry its arms' distributions; pass all that simulate or identify gave"
+    )

@@ -1,0 +1,37 @@
+"""Results as netCDF files, which plain xarray also opens."""
+
+import os
+from pathlib import Path
+
+import xarray as xr
+
+from .._core.files import replacing
+from .datasets import FORMAT_VERSION
+
+
+def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
+    """Write a result. An existing file is replaced only once the new one is whole."""
+    if not isinstance(result, xr.Dataset):
+        raise TypeError(f"result must be a Dataset from simulate or identify, got {type(result).__name__}")
+    versioned = result.assign_attrs(format_version=result.attrs.get("format_version", FORMAT_VERSION))
+    packing = {"pulls": {"zlib": True, "complevel": 1}} if "pulls" in result and result.pulls.ndim else {}
+    with replacing(Path(path)) as scratch:
+        versioned.to_netcdf(scratch, engine="h5netcdf", encoding=packing)
+
+
+def load(path: str | os.PathLike[str]) -> xr.Dataset:
+    """Read a saved result into memory."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    try:
+        result = xr.load_dataset(path, engine="h5netcdf")
+    except OSError as error:
+        raise ValueError(f"{path} is not a whole netCDF-4 file: {error}") from error
+    version = result.attrs.get("format_version")
+    if version is None:
+        raise ValueError(f"{path} is not a qmab_jax result: it has no format_version")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this qmab_jax reads up to {FORMAT_VERSION}: upgrade it"
+        )
+    return result

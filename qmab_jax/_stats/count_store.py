@@ -1,0 +1,54 @@
+"""Rewards on a finite scale, as cumulative integer counts."""
+
+from typing import Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .._core.choice import by_arm
+from .._core.lanes import fold, hold, positions
+from .store import Store
+
+
+class CountStore(Store):
+    """`at_most[x, k]` counts arm k's rewards at or below level x, for every level but the top.
+
+    Each question is then one pass of comparisons, with no scatter, sort or cumulative sum.
+    """
+
+    at_most: Array
+    values: Array
+
+    @property
+    def _levels(self) -> np.ndarray:
+        return positions(len(self.at_most), self.pulls.ndim)
+
+    def add(self, arm: Array, reward: Array) -> Self:
+        level = by_arm(arm, reward, len(self.pulls), self._run_axes, otherwise=len(self.values))
+        return super().add(arm, reward).replace(at_most=self.at_most + (level <= self._levels))
+
+    def mean(self) -> Array:
+        if len(self.values) == 1:
+            return self.values + jnp.zeros_like(self.pulls, jnp.float32)
+        rises = (self.values[1:] - self.values[:-1])[:, None]
+        gained = fold(jnp.add, lambda rise, count: rise * (self.pulls - count), rises, self.at_most)
+        return self.values[0] + self._per_pull(gained)
+
+    def order_statistic(self, rank: Array) -> Array:
+        if len(self.values) == 1:
+            return jnp.zeros_like(self.pulls)
+        rank = hold(rank)
+        return hold(fold(jnp.add, lambda count: (count < rank).astype(jnp.int32), self.at_most))
+
+    def _count_below(self, x: Array) -> Array:
+        if len(self.values) == 1:
+            return jnp.zeros_like(self.pulls)
+        return fold(
+            jnp.maximum, lambda level, count: jnp.where(level < x, count, 0), self._levels, self.at_most
+        )
+
+    def counts(self) -> Array:
+        """The rewards at each level, `[levels, arms, *runs]`."""
+        upper = jnp.concatenate([self.at_most, self.pulls[None]])
+        return hold(upper - jnp.concatenate([jnp.zeros_like(self.pulls)[None], self.at_most]))
