@@ -7,6 +7,9 @@ from jax import Array, lax
 from .lanes import hold, positions
 from .struct import Struct
 
+# Raised whenever a seed comes to give other runs, so that stored runs are never mixed with new ones.
+STREAM_VERSION = 1
+
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _KEY_PARITY = np.uint32(0x1BD11BDA)
 
