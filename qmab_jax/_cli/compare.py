@@ -1,0 +1,114 @@
+"""qmab compare: how the policies would do on ratings like those in a file."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from qmab_jax._cli import file_options as flags
+from qmab_jax._cli.output import print_json, print_note, print_text, ratings_json
+
+FileArgument = Annotated[
+    Path | None, Argument(metavar="[FILE]", help="Ratings. Without it, the 1948 streptomycin trial.")
+]
+PolicyOption = Annotated[
+    list[str] | None,
+    Option("--policy", metavar="NAME", help="A policy to run in place of the usual ones. May be repeated."),
+]
+HorizonOption = Annotated[int, Option("--horizon", help="The pulls over which regret is counted.")]
+BudgetOption = Annotated[int, Option("--budget", help="The most samples that naming a best arm may take.")]
+RunsOption = Annotated[int, Option("--runs", help="How many times each policy plays.")]
+
+
+def compare(
+    file: FileArgument = None,
+    arm: flags.ArmOption = None,
+    outcome: flags.OutcomeOption = None,
+    count: flags.CountOption = None,
+    levels: flags.LevelsOption = None,
+    lower_is_better: flags.LowerIsBetterOption = False,
+    missing: flags.MissingOption = None,
+    wide: flags.WideOption = None,
+    tau: flags.TauOption = 0.5,
+    epsilon: flags.EpsilonOption = 0.05,
+    delta: flags.DeltaOption = 0.05,
+    policy: PolicyOption = None,
+    horizon: HorizonOption = 10_000,
+    budget: BudgetOption = 1_000_000,
+    runs: RunsOption = 128,
+    seed: flags.SeedOption = 0,
+    out: flags.OutOption = Path("qmab-out"),
+    as_json: flags.JsonOption = False,
+) -> None:
+    """Compare policies on simulated ratings drawn from a file's.
+
+    Shows each arm's counts and quantile, each policy's regret, and the samples it takes to name a best
+    arm. Saves a plot and the datasets.
+    """
+    from qmab_jax._cli import compare_text as text
+    from qmab_jax._compare import contest, lineup, streptomycin
+
+    if file is not None:
+        ratings = flags.ratings_from_flags(
+            file,
+            arm=arm,
+            outcome=outcome,
+            count=count,
+            levels=levels,
+            lower_is_better=lower_is_better,
+            missing=missing,
+            wide=wide,
+        )
+    elif any([arm, outcome, count, levels, lower_is_better, missing, wide]):
+        raise ValueError("flags such as --arm and --levels say how to read a FILE, and none was given")
+    else:
+        ratings = streptomycin.streptomycin()
+
+    bandit, rated = contest.bandit_from(ratings), contest.rated_arms(ratings)
+    rules = contest.Rules(tau, epsilon, delta, horizon, budget, runs, seed)
+    rules.check(len(rated))
+    names = policy or lineup.default_names(len(rated), len(ratings.levels))
+    # A rule that spends a fixed budget gets the horizon, as the regret policies do.
+    policies = lineup.policies_named(
+        names, tau=tau, epsilon=epsilon, delta=delta, budget=min(horizon, budget)
+    )
+    folder = _make_folder(out or Path())
+
+    known = dict(zip(rated.tolist(), bandit.quantiles(tau).tolist(), strict=True))
+    quantiles = [known.get(position) for position in range(len(ratings.arms))]
+    best = rated[bandit.optimal(tau)].tolist()
+    if unrated := [name for name in ratings.arms if name not in bandit.arms]:
+        print_note(f"Left out, having no ratings: {', '.join(unrated)}.")
+    if not as_json:
+        if file is None:
+            print_text(f"{streptomycin.CREDIT}\n")
+        text.print_ratings(ratings, quantiles, best, tau)
+
+    entries = []
+    for number, player in enumerate(policies, start=1):
+        print_note(f"[{number}/{len(policies)}] Running {type(player).__name__}")
+        entries.append(contest.play(player, bandit, rules))
+    if not as_json:
+        text.print_entries(entries, rules)
+
+    from qmab_jax._compare.files import save_all
+
+    paths = save_all(folder, bandit, entries, rules)
+    if as_json:
+        savings = contest.savings_over_qpac(entries)
+        scores = [entry.as_json() for entry in entries]
+        for score in scores:
+            if score["name"] in savings:
+                score["times_fewer_than_qpac"] = savings[score["name"]]
+        print_json(
+            {**ratings_json(ratings, quantiles, best), "policies": scores, **vars(rules), "files": paths}
+        )
+    else:
+        text.print_saved(paths)
+
+
+def _make_folder(folder: Path) -> Path:
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"--out must be a folder, and {folder} is a file")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Running several policies on the empirical distributions of a table of ratings."""

@@ -1,0 +1,115 @@
+"""Playing the policies on resampled ratings, and scoring them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._bandits.finite import Categorical
+from .._core import checks
+from .._core.scales import Ordinal
+from .._engine.steps import check_pulls
+from .._policies.base import Policy
+from .._policies.registry import IDENTIFICATION_POLICIES
+from .._results.metrics import accuracy, mean_and_margin, quantile_regret
+from .._results.running import identify, simulate
+from .._tables import Ratings
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What every policy in a comparison plays under."""
+
+    tau: float
+    epsilon: float
+    delta: float
+    horizon: int
+    budget: int
+    runs: int
+    seed: int
+
+    def check(self, arms: int) -> None:
+        """Refuse bad values now, and not after the first policies have run."""
+        checks.tau(self.tau)
+        checks.epsilon(self.epsilon)
+        checks.delta(self.delta)
+        check_pulls("horizon", self.horizon, arms)
+        check_pulls("budget", self.budget, arms)
+        checks.integer("runs", self.runs, low=1)
+        checks.seed(self.seed)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One policy's result. `mean` is of its regret at the horizon, or of its samples."""
+
+    policy: Policy
+    result: xr.Dataset
+    mean: float
+    margin: float  # Half the width of the mean's 95% interval; NaN for one run.
+    shares: dict[str, float]
+
+    @property
+    def name(self) -> str:
+        return type(self.policy).__name__
+
+    @property
+    def identifies(self) -> bool:
+        return isinstance(self.policy, IDENTIFICATION_POLICIES)
+
+    @property
+    def unfinished(self) -> int:
+        """The identification runs that hit the budget."""
+        return int((~self.result.stopped).sum())
+
+    def as_json(self) -> dict[str, Any]:
+        measure = "samples" if self.identifies else "regret"
+        return {
+            "name": self.name,
+            "goal": "identification" if self.identifies else "regret",
+            "parameters": self.policy._parameters(),
+            measure: self.mean,
+            "interval": [self.mean - self.margin, self.mean + self.margin],
+            **self.shares,
+        }
+
+
+def rated_arms(ratings: Ratings) -> np.ndarray:
+    """The positions of the arms with a rating. The others have no distribution to draw from."""
+    return np.flatnonzero(ratings.counts.any(axis=1))
+
+
+def bandit_from(ratings: Ratings) -> Categorical:
+    rated = rated_arms(ratings)
+    if not rated.size:
+        raise ValueError("there are no ratings to compare: every count is 0")
+    return Categorical(ratings.counts[rated], Ordinal(ratings.levels), [ratings.arms[arm] for arm in rated])
+
+
+def play(policy: Policy, bandit: Categorical, rules: Rules) -> Entry:
+    if isinstance(policy, IDENTIFICATION_POLICIES):
+        result = identify(policy, bandit, budget=rules.budget, runs=rules.runs, seed=rules.seed)
+        right = bandit.optimal(rules.tau, rules.epsilon)[result.best.values]
+        values, shares = (
+            result.samples,
+            {"stopped": float(result.stopped.mean()), "right": float(right.mean())},
+        )
+    else:
+        result = simulate(policy, bandit, horizon=rules.horizon, runs=rules.runs, seed=rules.seed)
+        end = result.isel(step=-1)
+        values, shares = quantile_regret(end, rules.tau), {"accuracy": float(accuracy(end, rules.tau).mean())}
+    mean, margin = mean_and_margin(values.astype(np.float64))
+    return Entry(policy, result, float(mean), float(margin), shares)
+
+
+def savings_over_qpac(entries: list[Entry]) -> dict[str, float]:
+    """QPAC's mean samples over each newer rule's, for those that stopped in every run.
+
+    Where QPAC itself hit the budget, the true ratio is larger.
+    """
+    qpac = next((entry for entry in entries if entry.name == "QPAC"), None)
+    newer = [entry for entry in entries if entry.name in ("QLUCB",)]
+    return {
+        entry.name: qpac.mean / entry.mean for entry in newer if qpac and entry.mean and not entry.unfinished
+    }

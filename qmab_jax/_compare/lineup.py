@@ -1,0 +1,34 @@
+"""From the names that a user types to policies."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from .._core import checks
+from .._policies.base import Policy
+from .._policies.registry import POLICIES
+
+# Thompson draws a number for every arm and level at each pull, and KL-QUCB does not.
+_MOST_CELLS_FOR_THOMPSON = 500
+# The baselines' own settings. Their `epsilon` is no tolerance.
+_OWN_SETTINGS: dict[str, dict[str, Any]] = {
+    "EpsilonGreedy": {"epsilon": 0.1},
+    "Softmax": {"temperature": 0.1},
+}
+
+
+def default_names(arms: int, levels: int) -> list[str]:
+    newer = "QuantileThompson" if arms * levels <= _MOST_CELLS_FOR_THOMPSON else "KLQUCB"
+    return ["QUCB", newer, "FractionalMoments", "UCB1", "QPAC", "QLUCB"]
+
+
+def policies_named(names: Sequence[str], **settings: Any) -> list[Policy]:
+    """Each named policy once, with those of `settings` that it takes. Letter case does not matter."""
+    spellings = {name.casefold(): name for name in POLICIES}
+    known = [checks.one_of("policy", spellings.get(name.casefold(), name), POLICIES) for name in names]
+    return [_build(name, settings | _OWN_SETTINGS.get(name, {})) for name in dict.fromkeys(known)]
+
+
+def _build(name: str, settings: dict[str, Any]) -> Policy:
+    taken = {field.name for field in dataclasses.fields(POLICIES[name])}
+    return POLICIES[name](**{key: value for key, value in settings.items() if key in taken})
