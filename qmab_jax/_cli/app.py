@@ -9,7 +9,7 @@ import typer
 
 from qmab_jax._cli.output import print_note
 
-COMMANDS = ("compare", "decide", "reproduce", "sweep")
+COMMANDS = ("compare", "decide", "reproduce", "sweep", "check_device")
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -31,7 +31,7 @@ def build_app() -> typer.Typer:
         module = f"qmab_jax._cli.{name}"
         if find_spec(module) is None:
             continue
-        app.command(name)(getattr(import_module(module), name))
+        app.command(name.replace("_", "-"))(getattr(import_module(module), name))
     return app
 
 

@@ -1,0 +1,118 @@
+"""Plays shards on Dask workers. They send their bytes back, so only this process needs the folder."""
+
+import contextlib
+import itertools
+import logging
+import uuid
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from . import shards
+from .shards import Machine, Maker, Shard
+
+_CONNECT_SECONDS = 5
+_PATIENT_SECONDS = 10
+_SHARDS_A_SLOT = 2  # One to play and one waiting, which also bounds the results held on the cluster.
+_THREADS_A_SHARD = 1  # A worker's `--nthreads` says how many cores it may use.
+
+log = logging.getLogger("qmab_jax")
+
+
+def _distributed() -> Any:
+    try:
+        import distributed
+    except ImportError:
+        raise ValueError("a sweep on a cluster needs Dask: pip install 'qmab_jax[cluster]'") from None
+    return distributed
+
+
+@contextlib.contextmanager
+def connected(client: Any, scheduler: str | None) -> Iterator["Cluster | None"]:
+    """The cluster, if either argument names one. A client that was passed in stays open."""
+    if client is not None and scheduler is not None:
+        raise ValueError("pass either a client or a scheduler, not both")
+    if scheduler is not None:
+        with _connect(scheduler) as own:
+            yield Cluster(own)
+    elif client is not None and not isinstance(client, _distributed().Client):
+        raise TypeError(f"client must be a distributed.Client, got {client!r}; an address goes in scheduler")
+    else:
+        yield None if client is None else Cluster(client)
+
+
+def _connect(scheduler: str) -> Any:
+    # Given an empty address, Dask would start a cluster of its own.
+    if not isinstance(scheduler, str) or not scheduler.strip():
+        raise TypeError(f"scheduler must be an address such as tcp://host:8786, got {scheduler!r}")
+    distributed = _distributed()
+    try:
+        return distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client, self._dask = client, _distributed()
+        self._had_workers = True
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        kept = "Finished shards are kept, and the same sweep goes on from them"
+        try:
+            yield
+        except self._dask.KilledWorker as error:
+            raise ChildProcessError(
+                f"several workers died while playing one shard, perhaps short of memory: try fewer runs a "
+                f"shard. {kept}"
+            ) from error
+        except Exception as error:
+            lost = isinstance(error, self._dask.CancelledError | self._dask.comm.CommClosedError)
+            if not lost and self._client.status == "running":
+                raise
+            raise ConnectionError(f"the Dask scheduler was lost, or cancelled the work. {kept}") from error
+
+    def _submit(self, function: Any, *arguments: Any) -> Any:
+        key = f"qmab-{function.__name__}-{uuid.uuid4().hex}"
+        return self._client.submit(function, *arguments, key=key)
+
+    def _slots(self) -> int:
+        """The shards that the workers can play at once. Says so when there comes to be no worker."""
+        threads = sum(self._client.nthreads().values())
+        if self._had_workers and not threads:
+            log.warning("Waiting for a worker to join the Dask scheduler.")
+        self._had_workers = threads > 0
+        return max(1, threads)
+
+    def _finished(self, futures: Any) -> Any:
+        """The futures that are done once the first is, or none after a while."""
+        try:
+            return self._dask.wait(list(futures), _PATIENT_SECONDS, return_when="FIRST_COMPLETED").done
+        except TimeoutError:
+            return set()
+
+    def machine(self) -> Machine:
+        """What a worker is like. This waits for the first one, which a batch queue may hold back."""
+        with self._explaining():
+            self._slots()
+            return self._submit(shards.this_machine, _THREADS_A_SHARD).result()._replace(slots=self._slots())
+
+    def play(self, waiting: Iterator[Shard]) -> Generator[tuple[Shard, Maker, bytes], None, None]:
+        """Shards as they finish. Dask plays those of a lost worker again on another."""
+        running: dict[Any, Shard] = {}
+        try:
+            with self._explaining():
+                while True:
+                    room = max(0, _SHARDS_A_SLOT * self._slots() - len(running))
+                    for shard in itertools.islice(waiting, room):
+                        running[self._submit(shards.play, shard, None, _THREADS_A_SHARD)] = shard
+                    if not running:
+                        return
+                    # Keep what succeeded before raising for what did not.
+                    for future in sorted(self._finished(running), key=lambda one: one.status != "finished"):
+                        maker, content = future.result()
+                        future.release()
+                        yield running.pop(future), maker, content
+        finally:
+            for future in running:
+                future.release()

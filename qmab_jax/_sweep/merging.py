@@ -1,0 +1,167 @@
+"""Merges the shards into results.nc, a block of runs at a time."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._results.datasets import provenance, truth_variables
+from . import netcdf, shards
+from .entries import label_of
+from .folder import Folder, writing
+from .plan import Sizes
+from .policies import policy_of
+from .problems import Problem, file_stems
+from .scores import Means, Moments, score, score_types
+from .shards import Arrays, Maker, Shard
+from .study import Part, Study
+
+LAYOUT_VERSION = 1
+
+_BLOCK_BYTES = 2**22
+_MOST_BLOCK_RUNS = 4096
+
+
+def merge(study: Study, sizes: dict[str, Sizes], folder: Folder, maker: Maker) -> Means:
+    """Write results.nc, and give the means of its scores."""
+    with writing(folder.results) as scratch, netcdf.created(scratch) as (file, check_disk):
+        merger = _Merger(study, folder, maker, file, check_disk)
+        means = [merger.add(index, sizes[problem.label]) for index, problem in enumerate(study.problems)]
+        merger.describe()
+    return means
+
+
+def _policy_coordinates(study: Study) -> Arrays:
+    """A column for each hyperparameter: NaN or empty where a policy has none such, and flags as 0 and 1."""
+    rows = [policy_of(policy)._parameters() | {"tau": study.scoring(policy)[0]} for policy in study.policies]
+    columns = {
+        "policy": np.array([label_of(policy) for policy in study.policies]),
+        "algorithm": np.array([policy["name"] for policy in study.policies]),
+    }
+    for name in sorted({name for row in rows for name in row}):
+        is_text = any(isinstance(row.get(name), str) for row in rows)
+        blank, kind = ("", str) if is_text else (np.nan, float)
+        columns[name] = np.array([row.get(name, blank) for row in rows], kind)
+    return columns
+
+
+class _Merger:
+    def __init__(
+        self, study: Study, folder: Folder, maker: Maker, file: Any, check_disk: Callable[[], None]
+    ) -> None:
+        self._study, self._folder, self._maker, self._file = study, folder, maker, file
+        self._check_disk = check_disk
+        self._versions: dict[str, set[str]] = defaultdict(set)
+        self._policies = _policy_coordinates(study)
+        self._groups = [f"problems/{stem}" for stem in file_stems(study.problems)]
+        self._dims = ("policy", "run") if study.identifying else ("policy", "run", "step")
+
+        file.dimensions["problem"] = len(study.problems)
+        netcdf.write(file, "problem", ["problem"], np.array([problem.label for problem in study.problems]))
+        netcdf.write(file, "group", ["problem"], np.array(self._groups))
+        self._label(file, "group")
+        self._scores = {
+            name: netcdf.declare(file, name, ("problem", *self._dims), dtype)
+            for name, dtype in score_types(study).items()
+        }
+
+    def _label(self, group: Any, *other_coordinates: str) -> None:
+        """Each group has its own coordinates, so that it can be opened alone."""
+        study = self._study
+        group.dimensions.update(policy=len(study.policies), run=study.runs)
+        for name, values in self._policies.items():
+            netcdf.write(group, name, ["policy"], values)
+        numbers = netcdf.declare(group, "run", ["run"], np.dtype(np.int64))
+        for runs in _cut(study.runs, _BLOCK_BYTES // 8):
+            numbers[runs.start : runs.stop] = np.arange(runs.start, runs.stop)
+        if not study.identifying:
+            group.dimensions["step"] = len(study.steps)
+            netcdf.write(group, "step", ["step"], np.array(study.steps))
+        group.attrs["coordinates"] = " ".join([*list(self._policies)[1:], *other_coordinates])
+
+    def _start_group(self, name: str, problem: Problem) -> Any:
+        group, truth = self._file.create_group(name), truth_variables(problem.bandit(range(1)), 1)
+        self._label(group)
+        group.dimensions.update({dim: size for dim, size in truth.sizes.items() if dim != "run"})
+        for variable, array in truth.variables.items():
+            if "run" in array.dims:
+                netcdf.declare(group, variable, array.dims, array.dtype)
+            else:
+                netcdf.write(group, variable, array.dims, array.values)
+        netcdf.declare(group, "pulls", (*self._dims, "arm"), np.dtype(np.int32))
+        group.attrs["problem"] = problem.label
+        return group
+
+    def add(self, index: int, sizes: Sizes) -> list[dict[str, Moments]]:
+        """Write one problem's group, and its scores in the root."""
+        study, problem = self._study, self._study.problems[index]
+        group = self._start_group(self._groups[index], problem)
+        # Blocks never follow the shards, so sums of floats cannot depend on how the work was cut.
+        size = max(1, min(_MOST_BLOCK_RUNS, _BLOCK_BYTES // (sizes.counts + sizes.truth)))
+        means: list[dict[str, Moments]] = [defaultdict(Moments) for _ in study.policies]
+        for row, policy in enumerate(study.policies):
+            for runs, block in self._blocks(study.part(policy, problem), size):
+                bandit, span = problem.bandit(runs), slice(runs.start, runs.stop)
+                netcdf.put(group["pulls"], (row, span), block["pulls"])
+                for name, values in score(study, policy, bandit, block).items():
+                    netcdf.put(self._scores[name], (index, row, span), values)
+                    means[row][name].add(values)
+                if row == 0:
+                    for variable, array in truth_variables(bandit, len(runs)).variables.items():
+                        if "run" in array.dims:
+                            netcdf.put(group[variable], span, array.values)
+                self._check_disk()
+        return means
+
+    def _blocks(self, part: Part, size: int) -> Iterator[tuple[range, Arrays]]:
+        """The part's runs in order, with one shard in memory at a time."""
+        waiting, held = iter(self._folder.listed(part, self._study.runs)), range(0)
+        arrays: Arrays = {}
+        for runs in _cut(self._study.runs, size):
+            block: Arrays = {}
+            at = runs.start
+            while at < runs.stop:
+                if at not in held:
+                    held = next((span for span in waiting if at in span), range(0))
+                    arrays = self._read(part, held, at)
+                end = min(runs.stop, held.stop)
+                for name, array in arrays.items():
+                    if name not in block:
+                        dtype = np.int32 if name == "pulls" else array.dtype
+                        block[name] = np.empty((len(runs), *array.shape[1:]), dtype)
+                    block[name][at - runs.start : end - runs.start] = array[
+                        at - held.start : end - held.start
+                    ]
+                at = end
+            yield runs, block
+
+    def _read(self, part: Part, runs: range, wanted: int) -> Arrays:
+        if not runs:
+            raise ValueError(f"the shard with run {wanted} of {part} has gone; run the sweep again")
+        shard = Shard(part, runs)
+        try:
+            arrays, versions = shards.read(self._folder.path_of(shard), shard, self._maker)
+        except shards.DamagedShardError as error:
+            raise ValueError(f"{error}; run the sweep again to mend it") from None
+        for name, version in versions.items():
+            self._versions[name].add(version)
+        return arrays
+
+    def describe(self) -> None:
+        study = self._study
+        attrs = {
+            **provenance(self._maker.backend),
+            **{name: ", ".join(sorted(versions)) for name, versions in self._versions.items()},
+            "stream_version": self._maker.stream_version,
+            "seed": study.seed,
+            "max_samples" if study.identifying else "horizon": study.steps[-1],
+        }
+        for group in self._groups:
+            self._file[group].attrs.update(attrs)
+        self._file.attrs.update(attrs, layout_version=LAYOUT_VERSION, study=json.dumps(study.as_table()))
+
+
+def _cut(runs: int, size: int) -> Iterator[range]:
+    return (range(start, min(start + size, runs)) for start in range(0, runs, size))

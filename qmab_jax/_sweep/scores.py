@@ -1,0 +1,64 @@
+"""What is worked out from a block of runs, and its mean over all the blocks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import stdtrit
+
+from .._bandits.base import Bandit
+from .._results import metrics
+from .._results.datasets import truth_variables
+from .entries import Table
+from .shards import Arrays
+from .study import Study
+
+_REGRET_TYPES = {"quantile_regret": "f8", "accuracy": "f8", "mean_regret": "f8"}
+_IDENTIFICATION_TYPES = {"correct": "?", "samples": "i8", "stopped": "?", "best": "i4"}
+
+
+def score_types(study: Study) -> dict[str, np.dtype]:
+    types = _IDENTIFICATION_TYPES if study.identifying else _REGRET_TYPES
+    return {name: np.dtype(code) for name, code in types.items()}
+
+
+def score_bytes(study: Study) -> int:
+    return len(study.steps) * sum(dtype.itemsize for dtype in score_types(study).values())
+
+
+def score(study: Study, policy: Table, bandit: Bandit, block: Arrays) -> Arrays:
+    tau, epsilon = study.scoring(policy)
+    runs = len(block["pulls"])
+    if study.identifying:
+        optimal = np.broadcast_to(bandit.optimal(tau, epsilon), block["pulls"].shape)
+        scores = block | {"correct": optimal[np.arange(runs), block["best"]]}
+        return {name: scores[name] for name in _IDENTIFICATION_TYPES}
+    result: xr.Dataset = truth_variables(bandit, runs).assign(pulls=(("run", "step", "arm"), block["pulls"]))
+    found = (metrics.quantile_regret(result, tau), metrics.accuracy(result, tau), metrics.mean_regret(result))
+    return {str(metric.name): metric.transpose("run", "step").values for metric in found}
+
+
+@dataclass
+class Moments:
+    """The mean over runs and its spread, kept by Chan's update so that no block need stay in memory."""
+
+    runs: int = 0
+    mean: Any = 0.0
+    squares: Any = 0.0
+
+    def add(self, values: np.ndarray) -> None:
+        more, total, shift = len(values), self.runs + len(values), values.mean(0) - self.mean
+        self.squares = self.squares + more * values.var(0) + shift**2 * self.runs * more / total
+        self.mean, self.runs = self.mean + shift * (more / total), total
+
+    @property
+    def margin(self) -> Any:
+        """The half-width of the mean's 95% interval (Student's t), which is NaN for one run."""
+        if self.runs < 2:
+            return self.mean * np.nan
+        return stdtrit(self.runs - 1, 0.975) * np.sqrt(self.squares / (self.runs - 1) / self.runs)
+
+
+# For each problem, for each policy, by the name of the score.
+Means = list[list[dict[str, Moments]]]
