@@ -1,0 +1,1 @@
+"""Decisions from ratings at hand, and experiments that gather them."""

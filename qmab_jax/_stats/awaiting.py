@@ -1,0 +1,47 @@
+"""A view of a store in which rewards that are still awaited have come in, at each arm's current shares."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from .store import Store
+
+
+class Awaiting(Store):
+    """`pulls` are seen plus awaited, so bounds narrow, while every share and mean stays as it is.
+
+    It serves to choose arms. Nothing may be dropped or certified on it.
+    """
+
+    seen: Any
+
+    @classmethod
+    def of(cls, seen: Store, awaited: Array) -> "Awaiting":
+        return cls(pulls=seen.pulls + awaited, seen=seen)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "seen" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.seen, name)
+
+    def mean(self) -> Array:
+        return self.seen.mean()
+
+    def quantile(self, share: Any) -> Array:
+        return self.seen.quantile(share)
+
+    def share_below(self, x: Array) -> Array:
+        return self.seen.share_below(x)
+
+    def order_statistic(self, rank: Array) -> Array:
+        seen = self.seen.pulls
+        # ⌈rank · seen / pulls⌉, in a form that is exact at any count when nothing is awaited.
+        unseen = jnp.floor(self._per_pull(jnp.asarray(rank, jnp.float32) * (self.pulls - seen)))
+        within = jnp.clip(rank - unseen.astype(jnp.int32), 1, jnp.maximum(seen, 1))
+        return self.seen.order_statistic(
+            jnp.where(rank < 1, 0, jnp.where(rank > self.pulls, seen + 1, within))
+        )
+
+    def counts(self) -> Array:
+        return self.seen.counts() * self.seen._per_pull(self.pulls)
