@@ -1,8 +1,8 @@
 """The identification rules, each run on a table in which the n-th pull of arm k yields `rewards[k, n]`.
 
 `order` gives each arm a priority, and the lower one wins every tie that a rule leaves open. A round that
-would pass the budget is not played. No rule says which arm leads a run that has not stopped, so `best` is
-then only a sensible guess.
+would pass the budget is not played, and `cut_short` lists those of its arms that would fit, in their order.
+No rule says which arm leads a run that has not stopped, so `best` is then only a sensible guess.
 """
 
 import math
@@ -21,6 +21,7 @@ class Identified(NamedTuple):
     samples: int
     stopped: bool
     pulls: np.ndarray
+    cut_short: list[int]
 
 
 class Run:
@@ -33,10 +34,12 @@ class Run:
         self.seen = [[] for _ in self.arms]
         self.totals = np.zeros(len(self.arms))
         self.samples = 0
+        self.cut_short = []
 
     def play(self, arms):
         """Pull each of `arms` once, if the budget allows them all, and say whether it did."""
         if self.samples + len(arms) > self.budget:
+            self.cut_short = sorted(arms)[: self.budget - self.samples]
             return False
         for k in arms:
             reward = float(self.rewards[k, len(self.seen[k])])
@@ -57,7 +60,8 @@ class Run:
         return self.least(self.arms, lambda k: 0)
 
     def result(self, best, stopped):
-        return Identified(best, self.samples, stopped, np.array([len(arm) for arm in self.seen]))
+        pulls = np.array([len(arm) for arm in self.seen])
+        return Identified(best, self.samples, stopped, pulls, self.cut_short)
 
 
 def radius(m, delta):
@@ -71,7 +75,7 @@ def relaxed_level(tau, epsilon):
 
 
 def qpac(rewards, ends, tau, epsilon, delta, stop="paper", budget=math.inf, order=None):
-    """With `stop="rivals"` each arm has its own x+, also in the tie-break among several that pass."""
+    """With `stop="rivals"` each arm has its own x+ to beat. Those that pass are compared at the greatest."""
     run = Run(rewards, budget, order)
     seen, active, best = run.seen, run.arms, run.favourite()
     relaxed = float(relaxed_level(tau, epsilon))
@@ -85,7 +89,9 @@ def qpac(rewards, ends, tau, epsilon, delta, stop="paper", budget=math.inf, orde
         x_plus = {k: max(upper[j] for j in active if stop == "paper" or j != k) for k in active}
         active = [k for k in active if not quantile(seen[k], relaxed + c, ends) < x_minus]
         passing = [k for k in active if x_plus[k] <= quantile(seen[k], relaxed - c, ends)]
-        best = run.least(passing or active, {k: share_below(seen[k], x_plus[k]) for k in active}.get)
+        best = run.least(
+            passing or active, {k: share_below(seen[k], max(upper.values())) for k in active}.get
+        )
         if passing or (stop == "rivals" and len(active) == 1):
             return run.result(best, stopped=True)
     return run.result(best, stopped=False)
@@ -124,13 +130,15 @@ def qlucb(rewards, ends, tau, epsilon, delta, sampling="ordinal", tuned_for=100,
         return leader, [k for k in wanted if wanted[k]]
 
     next_round = {"published": published_round, "ordinal": ordinal_round}[sampling]
-    to_pull = arms
+    to_pull = arms[:1]
     while run.play(to_pull):
         lower, upper = [lower_bound(arm) for arm in seen], [upper_bound(arm) for arm in seen]
         certified = {k: -lower[k] for k in arms if all(lower[k] >= upper[j] for j in rivals(k))}
         if certified:
             return run.result(run.least(certified, certified.get), stopped=True)
-        leader, to_pull = next_round(lower, upper)
+        # The first sweep goes one arm at a time, and a certificate may cut it short.
+        sweeping = run.samples < len(arms)
+        leader, to_pull = (leader, [run.samples]) if sweeping else next_round(lower, upper)
     return run.result(leader, stopped=False)
 
 

@@ -74,7 +74,6 @@ def klqucb_scores(samples, ends, tau):
     )
 
 
-@after_first_sweep
 def thompson_choice_shares(samples, levels, tau, prior, draws, rng):
     """How often each arm wins in `draws` posterior draws, on a scale of `levels` levels. Ties are split."""
     counts = [np.bincount(sample, minlength=levels) for sample in samples]
