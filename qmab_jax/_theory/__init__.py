@@ -1,0 +1,1 @@
+"""The parts of `qmab_jax.theory`."""

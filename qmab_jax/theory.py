@@ -1,0 +1,27 @@
+"""The two papers' formulas, in float64 on the host.
+
+From Szörényi et al. (ICML 2015): a confidence band, and the orders of growth in their theorems. An order leaves
+out the constant factor, so it compares problems and does not predict a count. For a bandit with a problem for
+each run, results have a leading axis of runs.
+
+From Narayanan and Ravindran (UAI 2011): two sample sizes as printed. **Neither is a guarantee**, and
+`qmab reproduce fractional` runs a counterexample to each.
+"""
+
+from ._stats.floor import sample_floor
+from ._theory.band import quantile_band, radius
+from ._theory.fractional import equation7_pulls, fractional_pulls
+from ._theory.orders import pac_lower_order, qpac_gaps, qpac_sample_order, qucb_gaps, qucb_regret_order
+
+__all__ = [
+    "equation7_pulls",
+    "fractional_pulls",
+    "pac_lower_order",
+    "qpac_gaps",
+    "qpac_sample_order",
+    "quantile_band",
+    "qucb_gaps",
+    "qucb_regret_order",
+    "radius",
+    "sample_floor",
+]
