@@ -1,7 +1,7 @@
 """Pictures of results. Each function draws on `ax`, or on a new figure, and returns the axis.
 
-`results` is one result, whose grid gives a line for each point, or a mapping from labels to results. A line is
-the mean over runs, and its band that mean's 95% interval at each point.
+`results` is one result, whose grid gives a line for each point, or a mapping from labels to results. A line
+is the mean over runs, and its band that mean's 95% interval at each point.
 """
 
 import xarray as xr

@@ -1,8 +1,8 @@
 """The two papers' formulas, in float64 on the host.
 
-From Szörényi et al. (ICML 2015): a confidence band, and the orders of growth in their theorems. An order leaves
-out the constant factor, so it compares problems and does not predict a count. For a bandit with a problem for
-each run, results have a leading axis of runs.
+From Szörényi et al. (ICML 2015): a confidence band, and the orders of growth in their theorems. An order
+leaves out the constant factor, so it compares problems and does not predict a count. For a bandit with a
+problem for each run, results have a leading axis of runs.
 
 From Narayanan and Ravindran (UAI 2011): two sample sizes as printed. **Neither is a guarantee**, and
 `qmab reproduce fractional` runs a counterexample to each.

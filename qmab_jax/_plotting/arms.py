@@ -68,7 +68,8 @@ def cdfs(source: xr.Dataset | Bandit, tau: float | None, ax: Axes | None) -> Axe
         lines[0].set_label(("" if len(drawn) == len(rest) else f"{len(drawn)} of ") + f"{len(rest):,} others")
     for level in taus:
         ax.axhline(level, color=GREY, linewidth=1)
-        ax.annotate(f"τ = {level:g}", (1, level), xycoords=("axes fraction", "data"), ha="right", va="bottom")
+        # Beside the axes, where no curve or legend can cover it.
+        ax.text(1.01, level, f"τ = {level:g}", transform=ax.get_yaxis_transform(), va="center", size="small")
     ax.set(ylim=(-0.03, 1.03), xlim=(x[0], x[-1]))
     return finish(ax, "Reward x, worst first", "P[reward ≤ x]", "Arm, in the first run" if varies else "Arm")
 
@@ -108,6 +109,8 @@ def pull_shares(results: Results, ax: Axes | None) -> Axes:
         )
     ax.set_yticks(range(len(kept)), [as_text(shown(arm)) for arm in arms[kept]])
     ax.set_ylim(len(kept) - 0.4, -0.6)
+    if most[kept].min() > most.max() / 2:  # Long bars everywhere would leave the legend no room.
+        ax.set_xlim(right=1.8 * most.max())
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     which = "Arm" if len(kept) == len(arms) else f"The {len(kept)} most pulled of {len(arms):,} arms"
     finish(ax, "Share of pulls", which, "Mean, with 95% interval" if ax.collections else "One run")

@@ -65,11 +65,13 @@ def samples_against(results: Results, against: str, ax: Axes | None) -> Axes:
         (along,) = result[against].dims
         numeric = result[against].dtype.kind in "iuf"
         curves += series(label, result.sortby(against) if numeric else result, along)
-    ax = axis_or_new(ax)
+    ax, places = axis_or_new(ax), []
     for text, point in curves:
         x = point[against].values
         x = x if x.dtype.kind in "iuf" else np.array([as_text(shown(value)) for value in x])
         band(ax, x, point.samples, text, marker="o", markersize=4)
+        places.append(x)
+    for x, (_, point) in zip(places, curves, strict=True):
         _mark_unfinished(ax, x, point)
     ax.yaxis.set_major_formatter(plain_numbers())
     return finish(ax, as_text(against), "Samples", _legend_title(ax))
@@ -83,9 +85,10 @@ def _mark_unfinished(ax: Axes, x: np.ndarray, point: xr.Dataset) -> None:
         ax.annotate(
             f"{unfinished[at]} of {point.sizes['run']}",
             (x[at], mean[at]),
-            xytext=(9, 0),
+            xytext=(0, -8),
             textcoords="offset points",
-            va="center",
+            ha="center",
+            va="top",
             fontsize="x-small",
             color=GREY,
         )

@@ -24,13 +24,13 @@ def named_results(results: Results) -> list[tuple[str, xr.Dataset]]:
     for label, result in results.items():
         if not isinstance(result, xr.Dataset) or "pulls" not in result:
             raise TypeError(
-                f"the result {label!r} must be a Dataset from simulate or identify, got {type(result).__name__}"
+                f"{label!r} must be a result of simulate or identify, got {type(result).__name__}"
             )
     return [(as_text(label), result) for label, result in results.items()]
 
 
 def series(label: str, result: xr.Dataset, along: Hashable) -> Iterator[tuple[str, xr.Dataset]]:
-    """The result at each point of its grid, but for the dimension `along`. It always has a `run` dimension."""
+    """The result at each point of its grid, but for the dimension `along`. Each has a `run` dimension."""
     if "run" not in result.pulls.dims:
         result = result.assign(
             {

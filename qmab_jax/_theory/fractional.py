@@ -19,8 +19,8 @@ def fractional_pulls(
     """Section 3.2's pulls of an arm, unrounded. **Not a guarantee**: the largest A_i can mark the worst mean.
 
     The paper takes arms that give 0 or r_i. At β = 1 the size is (2/ε²) ln(2K/δ). Otherwise, with
-    γ = (r_1/r_i)^(β−1) − 1, it is 2 max(1, 1 + γ)² / (ε + μ_1 γ)² · ln(2K/δ), where `reward_ratio` is r_1/r_i and
-    `best_mean` is μ_1.
+    γ = (r_1/r_i)^(β−1) − 1, it is 2 max(1, 1 + γ)² / (ε + μ_1 γ)² · ln(2K/δ), where `reward_ratio` is r_1/r_i
+    and `best_mean` is μ_1.
 
     >>> round(fractional_pulls(10, epsilon=0.1, delta=0.05))
     1198
@@ -42,7 +42,7 @@ def fractional_pulls(
 
 
 def equation7_pulls(arms: int, delta: float, preference_gap: float) -> float:
-    """Equation 7's pulls of an arm, (K ln²(K/δ) / μ_T⁴)^(1/K), unrounded. **Not a guarantee**: it is too few.
+    """Equation 7's pulls of an arm, (K ln²(K/δ) / μ_T⁴)^(1/K), unrounded. **Not a guarantee**: too few.
 
     `preference_gap` is μ_T = A_1 − A_i. With δ = μ_T = 1 this is the g(K) of the paper's Table 1 and Figure 1.
 

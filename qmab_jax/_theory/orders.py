@@ -79,6 +79,6 @@ def qucb_gaps(bandit: Bandit, tau: float) -> np.ndarray:
 
 
 def qucb_regret_order(bandit: Bandit, tau: float, horizon: int) -> Any:
-    """The order of QUCB's regret in Theorem 2: Σ ρ_k Δ_k⁻² ln t over the arms with Δ_k > 0, at t = `horizon`."""
+    """The order of QUCB's regret in Theorem 2: Σ ρ_k Δ_k⁻² ln(horizon), over the arms with Δ_k > 0."""
     gaps, t = qucb_gaps(bandit, tau), checks.number("horizon", horizon, 1, ends="[)")
     return (bandit.regret_gaps(tau) / np.where(gaps > 0, gaps, np.inf) ** 2).sum(-1) * math.log(t)

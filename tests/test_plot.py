@@ -1,0 +1,187 @@
+"""What the pictures show, read back from their axes."""
+
+import io
+import os
+import subprocess
+import sys
+
+import matplotlib
+import numpy as np
+import pytest
+import xarray as xr
+from matplotlib.figure import Figure
+from scipy import stats
+
+import qmab_jax as qm
+from qmab_jax import plot
+from qmab_jax._plotting.style import line_style
+
+SCALE = qm.Ordinal(["$bad$", "fair", "good"])
+TRIAL = qm.Categorical({"_placebo": [6, 2, 2], r"$\oops$": [2, 2, 6]}, SCALE)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return qm.simulate(qm.grid(qm.QUCB, tau=[0.3, 0.5]), TRIAL, horizon=500, runs=12, record=8)
+
+
+@pytest.fixture(scope="module")
+def found():
+    return qm.identify(
+        qm.grid(qm.QPAC, tau=[0.6, 0.3], epsilon=[0.2, 0], delta=0.05), TRIAL, budget=900, runs=8
+    )
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize(
+    ("draw", "metric"),
+    [
+        (plot.regret, qm.quantile_regret),
+        (lambda result, ax: plot.regret(result, 0.9, ax), lambda result: qm.quantile_regret(result, 0.9)),
+        (lambda result, ax: plot.regret(result, ax=ax, mean=True), qm.mean_regret),
+        (plot.accuracy, qm.accuracy),
+        (lambda result, ax: plot.accuracy(result, ax=ax, mean=True), qm.mean_accuracy),
+        (plot.average_reward, qm.average_reward),
+    ],
+)
+def test_a_grid_gives_each_point_its_mean_and_95_percent_band(result, ax, draw, metric):
+    assert draw(result, ax=ax) is ax
+    assert legend(ax) == ["QUCB, tau = 0.3", "QUCB, tau = 0.5"]
+    assert "95%" in ax.get_legend().get_title().get_text()
+    for line, band, values in zip(
+        ax.lines, ax.collections, metric(result).transpose("tau", ...), strict=True
+    ):
+        np.testing.assert_array_equal(line.get_xdata(), result.step)
+        np.testing.assert_allclose(line.get_ydata(), values.mean("run"))
+        last, corners = values.isel(step=-1).values, band.get_paths()[0].vertices
+        edges = corners[corners[:, 0] == 500, 1]
+        margin = stats.t.ppf(0.975, 11) * stats.sem(last)
+        np.testing.assert_allclose([edges.min(), edges.max()], last.mean() + np.array([-margin, margin]))
+
+
+@pytest.mark.parametrize("run", [0, [0]])
+def test_one_run_claims_no_band(result, ax, run):
+    plot.regret(result.isel(run=run), ax=ax)
+    assert (len(ax.lines), len(ax.collections), ax.get_legend().get_title().get_text()) == (2, 0, "One run")
+
+
+def test_a_second_call_on_an_axis_takes_new_styles(result, ax):
+    plot.regret({"first": result.isel(tau=0)}, ax=ax)
+    plot.regret({"second": result.isel(tau=1)}, ax=ax, log=True)
+    assert (legend(ax), ax.get_xscale()) == (["first", "second"], "log")
+    assert ax.lines[0].get_color() != ax.lines[1].get_color()
+    assert len({tuple(line_style(index).values()) for index in range(28)}) == 28
+
+
+def written(ax):
+    """The picture as SVG, in which plain text stays whole and a formula would be broken into glyphs."""
+    page = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(page, format="svg")
+    return page.getvalue().replace("\u200b", "")
+
+
+def test_result_labels_stay_text(result, ax):
+    labels = ["$x$", "_hidden", r"$\oops$", r"5\$ and $6", "two\nlines"]
+    page = written(plot.regret(dict.fromkeys(labels, result.isel(tau=0)), ax=ax))
+    for label in [*labels[:-1], r"two\nlines"]:
+        assert f">{label}</text>" in page
+
+
+@pytest.mark.parametrize(("draw", "levels"), [(plot.cdfs, ["$bad$"]), (plot.pulls, [])])
+def test_arm_and_level_names_stay_text(result, ax, draw, levels):
+    page = written(draw(result, ax=ax))
+    for label in [*TRIAL.arms, *levels]:
+        assert f">{label}</text>" in page
+
+
+def test_samples_are_sorted_and_unfinished_runs_marked(found, ax):
+    plot.samples(found, "epsilon", ax)
+    for line, tau in zip(ax.lines, [0.6, 0.3], strict=False):
+        assert line.get_xdata().tolist() == [0, 0.2]
+        np.testing.assert_allclose(line.get_ydata(), found.samples.sel(tau=tau, epsilon=[0, 0.2]).mean("run"))
+    unfinished = (~found.stopped).sum("run").values.ravel()
+    assert 0 < np.count_nonzero(unfinished) < 4
+    assert sorted(text.get_text() for text in ax.texts) == sorted(f"{n} of 8" for n in unfinished if n)
+    assert sum("did not stop" in entry for entry in legend(ax)) == 1
+
+
+def test_samples_against_text_or_a_fixed_parameter(found, ax):
+    named = found.isel(tau=0).assign_coords(epsilon=["wide", "$0$"])
+    assert ">$0$</text>" in written(plot.samples(named, "epsilon", ax))
+    alone = plot.samples(found.isel(tau=0, epsilon=0), "delta", Figure().subplots())
+    assert alone.lines[0].get_xdata().tolist() == [0.05]
+
+
+def test_cdfs_step_at_each_level_and_show_the_policys_taus(result, ax):
+    plot.cdfs(result, ax=ax)
+    np.testing.assert_allclose(ax.lines[0].get_xydata()[1:-1], [[0, 0.6], [1, 0.8], [2, 1]])
+    assert ax.lines[0].get_drawstyle() == "steps-post"
+    assert [line.get_ydata()[0] for line in ax.lines[2:]] == [0.3, 0.5]
+
+
+def test_cdfs_of_continuous_arms_show_the_first_problem(ax):
+    plot.cdfs(qm.Gaussian([[0, 1], [5, 6]], 2), 0.5, ax)
+    np.testing.assert_allclose(ax.lines[1].get_ydata(), stats.norm.cdf(ax.lines[1].get_xdata(), 1, 2))
+    assert "first run" in ax.get_legend().get_title().get_text()
+
+
+def test_cdfs_of_many_arms_name_the_best(ax):
+    plot.cdfs(qm.Gaussian(np.arange(500) / 100, 1), 0.5, ax)
+    assert legend(ax) == [*map(str, range(493, 500)), "165 of 493 others"]
+
+
+def test_pulls_are_final_shares(result, found, ax):
+    plot.pulls(result, ax)
+    shares = result.pulls.isel(step=-1).mean("run") / 500
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], shares.values.ravel())
+    bars = plot.pulls(found.isel(tau=0, epsilon=0), Figure().subplots()).patches
+    assert sum(bar.get_width() for bar in bars) == pytest.approx(1)
+
+
+def test_pulls_of_many_arms_show_the_most_pulled(ax):
+    many = xr.Dataset({"pulls": (("run", "arm"), [np.arange(40)])}, {"arm": np.arange(40)})
+    plot.pulls(many, ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [str(arm) for arm in range(39, 14, -1)]
+
+
+def test_bad_input_is_named(result, found, ax):
+    for call, message in [
+        (lambda: plot.regret([result], ax=ax), "mapping from labels"),
+        (lambda: plot.regret({}, ax=ax), "empty"),
+        (lambda: plot.regret({"a": result.pulls}, ax=ax), "'a' must be a result"),
+        (lambda: plot.regret(found, ax=ax), "simulate"),
+        (lambda: plot.regret(result, 0.5, ax, mean=True), "takes no tau"),
+        (lambda: plot.regret(result, ax=[ax]), "ax must be"),
+        (lambda: plot.regret(result.isel(tau=0, drop=True), ax=ax), "pass tau"),
+        (lambda: plot.samples(result, "tau", ax), "identify"),
+        (lambda: plot.samples(found, "eps", ax), "did you mean 'epsilon'"),
+        (lambda: plot.cdfs([1, 2], ax=ax), "result or a bandit"),
+        (lambda: plot.cdfs(TRIAL, 50, ax), "tau"),
+        (lambda: plot.pulls({"a": result, "b": result.isel(arm=[1, 0])}, ax), "same arms"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            call()
+    assert not ax.has_data()
+
+
+def test_a_new_figure_needs_no_display_and_changes_no_setting(tmp_path):
+    script = """
+import matplotlib, sys
+before = dict(matplotlib.rcParams)
+import qmab_jax as qm
+qm.plot.cdfs(qm.problems.figure2(), 0.5).figure.savefig(sys.argv[1])
+assert dict(matplotlib.rcParams) == before
+"""
+    hidden = {"DISPLAY", "WAYLAND_DISPLAY", "MPLBACKEND"}
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+    subprocess.run([sys.executable, "-c", script, tmp_path / "cdfs.png"], env=environment, check=True)
+    assert (tmp_path / "cdfs.png").read_bytes().startswith(b"\x89PNG")
