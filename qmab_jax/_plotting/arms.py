@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from .._bandits.base import Bandit
 from .._bandits.truth import LevelTruth, Truth
@@ -111,7 +110,7 @@ def pull_shares(results: Results, ax: Axes | None) -> Axes:
     ax.set_ylim(len(kept) - 0.4, -0.6)
     if most[kept].min() > most.max() / 2:  # Long bars everywhere would leave the legend no room.
         ax.set_xlim(right=1.8 * most.max())
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     which = "Arm" if len(kept) == len(arms) else f"The {len(kept)} most pulled of {len(arms):,} arms"
     finish(ax, "Share of pulls", which, "Mean, with 95% interval" if ax.collections else "One run")
     ax.grid(False, axis="y")

@@ -11,7 +11,7 @@ from .._results.running import identify
 from .claims import Claim, holds_if
 from .lab import DELTA, Finding, Lab, panels
 
-_OFFSETS = (0.1, 0.03, 0.01, 0.003, 0.001)
+_OFFSETS = (0.1, 0.03, 0.01, 0.001)
 _LINEAR_SHARE = 0.25  # Regret of at least this much a pull, decade after decade, counts as linear.
 
 

@@ -15,7 +15,7 @@ from .._results.metrics import accuracy, quantile_regret
 from .claims import Claim, beats, from_signs, holds_if, in_words, mean_sign, summary
 from .lab import Finding, Lab, panels
 
-_LABELS = {"qucb": "QUCB", "ucb-unit": "UCB1, values in [0, 1]", "ucb-ranks": "UCB1, values 1…L"}
+_LABELS = {"qucb": "QUCB", "ucb-unit": "UCB1 on values 0–1", "ucb-ranks": "UCB1 on values 1–L"}
 _FOUND = 0.9  # The accuracy at which a policy has found the optimal arm.
 _ON_A_PAR = 1.1
 _FIGURE2_HORIZON = 10**5
@@ -76,7 +76,8 @@ def _draw(contests: dict[str, Contest]) -> Figure:
     for place, contest in zip((0, 1, 2, 8, 9, 10, 11), contests.values(), strict=True):
         lines = {_LABELS[name]: result for name, result in contest.results.items()}
         above, below = axes[place], axes[place + 4]
-        plot.regret(lines, contest.tau, above, log=True).set(title=contest.title, yscale="log", xlabel="")
+        plot.regret(lines, contest.tau, above, log=True).set(yscale="log", xlabel="")
+        above.set_title(contest.title, size="medium")
         plot.accuracy(lines, contest.tau, below, log=True).set_ylim(0, 1.03)
         for ax in (above, below):
             ax.legend().remove()
@@ -121,7 +122,7 @@ def _account_of_figure2(cases: dict[str, Contest]) -> Claim:
 def _final_regrets(contests: list[Contest]) -> tuple[str, dict]:
     words = " ".join(
         f"{contest.title}: "
-        + "; ".join(f"{_LABELS[name]} {in_words(contest.regret(name))}" for name in contest.results)
+        + "; ".join(f"{_LABELS[name]}, {in_words(contest.regret(name))}" for name in contest.results)
         + "."
         for contest in contests
     )
@@ -157,7 +158,7 @@ def figure5(lab: Lab) -> Finding:
     ]
     data = {f"{key}-{name}": result for key, one in contests.items() for name, result in one.results.items()}
     method = (
-        f"{lab.sizes.repetitions} runs, of {_FIGURE2_HORIZON:,} pulls on Figure 2, {_RANDOM_HORIZON:,} on random "
-        f"problems and {lab.sizes.horizon:,} on the needle."
+        f"{lab.sizes.repetitions} runs, of {_FIGURE2_HORIZON:,} pulls on Figure 2, "
+        f"{_RANDOM_HORIZON:,} on random problems and {lab.sizes.horizon:,} on the needle."
     )
     return Finding(method, _draw(contests), data, claims)

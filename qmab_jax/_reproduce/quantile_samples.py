@@ -106,7 +106,8 @@ def figure4(lab: Lab) -> Finding:
     right.sharey(left)
     _by_epsilon(qpac, left).set_title("QPAC")
     _by_epsilon(rival, right).set_title("Successive Elimination")
-    left.set_ylim(0, 1.45 * max(float(found.samples.mean("run").max()) for found in (qpac, rival)))
+    right.legend().remove()
+    left.set_ylim(0, 1.15 * max(float(found.samples.mean("run").max()) for found in (qpac, rival)))
 
     ours, theirs = qpac.samples.mean("tau"), rival.samples.mean("tau")
     ratios = (ours.mean("run") / theirs.mean("run")).values.tolist()

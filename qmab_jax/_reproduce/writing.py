@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -21,8 +22,13 @@ def _save_picture(picture: Figure, path: Path) -> None:
     """A palette of 256 colours makes a line drawing a third of the size."""
     drawn = io.BytesIO()
     picture.savefig(drawn, format="png", dpi=100, facecolor="white")
-    with Image.open(drawn) as image, replacing(path) as scratch:
-        image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(scratch, "PNG", optimize=True)
+    small = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    # The background is averaged with its near neighbours, and would be left faintly tinted.
+    palette, background = np.reshape(small.getpalette() or [], (-1, 3)), np.argmax(small.histogram())
+    palette[background] = 255
+    small.putpalette(palette.ravel().tolist())
+    with replacing(path) as scratch:
+        small.save(scratch, "PNG", optimize=True)
 
 
 def write(name: str, finding: Finding, folder: Path, **about: Any) -> dict[str, Any]:

@@ -42,9 +42,9 @@ def fractional_pulls(
 
 
 def equation7_pulls(arms: int, delta: float, preference_gap: float) -> float:
-    """Equation 7's pulls of an arm, (K ln²(K/δ) / μ_T⁴)^(1/K), unrounded. **Not a guarantee**: too few.
+    """Equation 7's pulls of an arm, (K ln²(K/δ) / μ_T⁴)^(1/K), unrounded. **Not a guarantee**.
 
-    `preference_gap` is μ_T = A_1 − A_i. With δ = μ_T = 1 this is the g(K) of the paper's Table 1 and Figure 1.
+    `preference_gap` is μ_T = A_1 − A_i. With δ = μ_T = 1 this is the g(K) of Table 1 and Figure 1.
 
     >>> round(equation7_pulls(5, delta=1, preference_gap=1), 3)
     1.669
