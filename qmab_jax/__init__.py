@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from ._policies.quantile_rejects import QuantileRejects as QuantileRejects
     from ._policies.qucb import QUCB as QUCB
     from ._policies.thompson import QuantileThompson as QuantileThompson
+    from ._policies.thrifty import ThriftyQLUCB as ThriftyQLUCB
     from ._results.conformance import check_policy as check_policy
     from ._results.metrics import accuracy as accuracy
     from ._results.metrics import average_reward as average_reward
@@ -61,6 +62,7 @@ _NAMES = {
     "_policies.qucb": ["QUCB"],
     "_policies.fractional": ["FractionalMoments"],
     "_policies.qlucb": ["QLUCB"],
+    "_policies.thrifty": ["ThriftyQLUCB"],
     "_policies.quantile_rejects": ["QuantileRejects"],
     "_policies.klqucb": ["KLQUCB"],
     "_policies.thompson": ["QuantileThompson"],

@@ -45,6 +45,7 @@ def compare(
     Shows each arm's counts and quantile, each policy's regret, and the samples it takes to name a best
     arm. Saves a plot and the datasets.
     """
+    from qmab_jax import Categorical, Ordinal
     from qmab_jax._cli import compare_text as text
     from qmab_jax._compare import contest, lineup, streptomycin
 
@@ -64,21 +65,17 @@ def compare(
     else:
         ratings = streptomycin.streptomycin()
 
-    bandit, rated = contest.bandit_from(ratings), contest.rated_arms(ratings)
+    bandit = Categorical(ratings.counts, Ordinal(ratings.levels), ratings.arms)
     rules = contest.Rules(tau, epsilon, delta, horizon, budget, runs, seed)
-    rules.check(len(rated))
-    names = policy or lineup.default_names(len(rated), len(ratings.levels))
+    rules.check(len(ratings.arms))
+    names = policy or lineup.default_names(len(ratings.arms), len(ratings.levels))
     # A rule that spends a fixed budget gets the horizon, as the regret policies do.
     policies = lineup.policies_named(
         names, tau=tau, epsilon=epsilon, delta=delta, budget=min(horizon, budget)
     )
     folder = _make_folder(out or Path())
 
-    known = dict(zip(rated.tolist(), bandit.quantiles(tau).tolist(), strict=True))
-    quantiles = [known.get(position) for position in range(len(ratings.arms))]
-    best = rated[bandit.optimal(tau)].tolist()
-    if unrated := [name for name in ratings.arms if name not in bandit.arms]:
-        print_note(f"Left out, having no ratings: {', '.join(unrated)}.")
+    quantiles, best = bandit.quantiles(tau).tolist(), bandit.optimal(tau).nonzero()[0].tolist()
     if not as_json:
         if file is None:
             print_text(f"{streptomycin.CREDIT}\n")

@@ -32,10 +32,10 @@ def _share(share: float) -> str:
     return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
 
 
-def print_ratings(ratings: Ratings, quantiles: Sequence[int | None], best: Sequence[int], tau: float) -> None:
+def print_ratings(ratings: Ratings, quantiles: Sequence[int], best: Sequence[int], tau: float) -> None:
     shown = len(ratings.levels) if len(ratings.levels) <= _MOST_LEVEL_COLUMNS else 0
     judged_by = "median" if tau == 0.5 else f"{tau:g}-quantile"
-    labels = ["none" if quantile is None else ratings.levels[quantile] for quantile in quantiles]
+    labels = [ratings.levels[quantile] for quantile in quantiles]
     rows = [
         [name, *(f"{count:,}" for count in counts[:shown]), f"{sum(counts):,}", label]
         for name, counts, label in zip(ratings.arms, ratings.counts.tolist(), labels, strict=True)

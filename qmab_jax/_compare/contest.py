@@ -8,13 +8,11 @@ import xarray as xr
 
 from .._bandits.finite import Categorical
 from .._core import checks
-from .._core.scales import Ordinal
 from .._engine.steps import check_pulls
 from .._policies.base import Policy
 from .._policies.registry import IDENTIFICATION_POLICIES
 from .._results.metrics import accuracy, mean_and_margin, quantile_regret
 from .._results.running import identify, simulate
-from .._tables import Ratings
 
 
 @dataclass(frozen=True)
@@ -75,18 +73,6 @@ class Entry:
         }
 
 
-def rated_arms(ratings: Ratings) -> np.ndarray:
-    """The positions of the arms with a rating. The others have no distribution to draw from."""
-    return np.flatnonzero(ratings.counts.any(axis=1))
-
-
-def bandit_from(ratings: Ratings) -> Categorical:
-    rated = rated_arms(ratings)
-    if not rated.size:
-        raise ValueError("there are no ratings to compare: every count is 0")
-    return Categorical(ratings.counts[rated], Ordinal(ratings.levels), [ratings.arms[arm] for arm in rated])
-
-
 def play(policy: Policy, bandit: Categorical, rules: Rules) -> Entry:
     if isinstance(policy, IDENTIFICATION_POLICIES):
         result = identify(policy, bandit, budget=rules.budget, runs=rules.runs, seed=rules.seed)
@@ -109,7 +95,7 @@ def savings_over_qpac(entries: list[Entry]) -> dict[str, float]:
     Where QPAC itself hit the budget, the true ratio is larger.
     """
     qpac = next((entry for entry in entries if entry.name == "QPAC"), None)
-    newer = [entry for entry in entries if entry.name in ("QLUCB",)]
+    newer = [entry for entry in entries if entry.name in ("QLUCB", "ThriftyQLUCB")]
     return {
         entry.name: qpac.mean / entry.mean for entry in newer if qpac and entry.mean and not entry.unfinished
     }

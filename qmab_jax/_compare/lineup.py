@@ -19,7 +19,7 @@ _OWN_SETTINGS: dict[str, dict[str, Any]] = {
 
 def default_names(arms: int, levels: int) -> list[str]:
     newer = "QuantileThompson" if arms * levels <= _MOST_CELLS_FOR_THOMPSON else "KLQUCB"
-    return ["QUCB", newer, "FractionalMoments", "UCB1", "QPAC", "QLUCB"]
+    return ["QUCB", newer, "FractionalMoments", "UCB1", "QPAC", "QLUCB", "ThriftyQLUCB"]
 
 
 def policies_named(names: Sequence[str], **settings: Any) -> list[Policy]:

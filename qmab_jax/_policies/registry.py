@@ -10,9 +10,17 @@ from .qpac import QPAC
 from .quantile_rejects import QuantileRejects
 from .qucb import QUCB
 from .thompson import QuantileThompson
+from .thrifty import ThriftyQLUCB
 
 REGRET_POLICIES = (QUCB, KLQUCB, QuantileThompson, FractionalMoments, UCB1, EpsilonGreedy, Softmax)
-IDENTIFICATION_POLICIES = (QPAC, QLUCB, QuantileRejects, SuccessiveElimination, MedianElimination)
+IDENTIFICATION_POLICIES = (
+    QPAC,
+    QLUCB,
+    ThriftyQLUCB,
+    QuantileRejects,
+    SuccessiveElimination,
+    MedianElimination,
+)
 POLICIES: dict[str, type[Policy]] = {
     kind.__name__: kind for kind in REGRET_POLICIES + IDENTIFICATION_POLICIES
 }

@@ -1,0 +1,41 @@
+"""Problems on which an identification rule is most likely to err, or never to stop."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import qmab_jax as qm
+
+HAIR = 1e-6
+
+
+class Case(NamedTuple):
+    bandit: Any
+    tau: float
+    epsilon: float
+
+
+def barely_wrong_rivals(arms: int, tau: float, epsilon: float) -> Case:
+    """The first arm's τ-quantile is 1 by a hair, and every other's (τ + ε)-quantile is 0 by a hair."""
+    return Case(qm.Bernoulli([1 - tau + HAIR] + [1 - tau - epsilon - HAIR] * (arms - 1)), tau, epsilon)
+
+
+def hard_cases() -> dict[str, Case]:
+    low = np.array([0.1 + HAIR, 0, 0, 0])
+    return {
+        "K = 2": barely_wrong_rivals(2, 0.5, 0.05),
+        "K = 10": barely_wrong_rivals(10, 0.5, 0.1),
+        "K = 100": barely_wrong_rivals(100, 0.5, 0.25),
+        "tau = 0.01": barely_wrong_rivals(2, 0.01, 0.005),
+        "tau = 0.99": barely_wrong_rivals(2, 0.99, 0.005),
+        "a CDF at tau": Case(qm.Categorical([[0.5 - HAIR, HAIR, 0.5], [0.55, 0, 0.45]]), 0.5, 0.05),
+        "continuous": Case(qm.Uniform(low, low + 1), 0.5, 0.1),
+        "identical arms": Case(qm.Bernoulli([0.5] * 10), 0.5, 0.05),
+    }
+
+
+def wrong_answers(found: Any, bandit: Any, tau: float, epsilon: float) -> int:
+    """The runs that stopped on an arm that is not (ε, τ)-optimal."""
+    best = found.best.values
+    optimal = np.broadcast_to(bandit.optimal(tau, epsilon), (len(best), len(bandit.arms)))
+    return int((found.stopped.values & ~optimal[np.arange(len(best)), best]).sum())

@@ -1,0 +1,143 @@
+"""QLUCB's certificate from fewer samples. It is ours; docs/choosing-a-policy.md has the proof."""
+
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .._core import checks
+from .._core.choice import NO_ARM
+from .._core.lanes import greatest, greatest_of_others, hold, positions, row_at, total
+from .._core.setting import Setting
+from .._core.struct import derived
+from .._core.turn import Turn
+from .._stats.mixture import MixtureTable
+from .._stats.ranks import Share, rank
+from .._stats.store import Store
+from .base import Policy, Verdict
+from .leaders import any_answer_is_right, quantile_leader
+
+_LEAST_VARIANCE = np.float32(1e-6)  # At τ + ε = 1 there is none.
+
+
+class _Plan(NamedTuple):
+    """To show that L ≥ x for a leader and U ≤ x for every other arm, at some level x."""
+
+    leader: Array
+    pulls_left: Array  # For each arm: a guess, which is 0 exactly when its part is shown.
+    cost: Array
+
+
+class ThriftyQLUCB(Policy, _batched=True):
+    """Finds an (ε, τ)-optimal arm with probability at least 1 − δ, from fewer samples than QLUCB.
+
+    It too stops when some L_k ≥ max_{j≠k} U_j. Only the best arm's U can cause a wrong answer, so each U is
+    taken at α = δ/2 and each L at α = δ/(2(K − 1)). The guarantee holds however the arms are sampled.
+
+    Each round it prices three levels x, from max L up to max Q̂(τ + ε), by the pulls that a certificate at x
+    would still take. For the cheapest it pulls the leader, and the rival that is furthest from done.
+    `tuned_for` is as in QLUCB.
+    """
+
+    tau: float
+    epsilon: float
+    delta: float
+    tuned_for: float = 100
+
+    _to_bound_above: MixtureTable = derived()
+    _to_bound_below: MixtureTable = derived()
+    _relaxed: Share = derived()
+    _midway: Share = derived()
+    _trivial: Any = derived()
+
+    def __post_init__(self) -> None:
+        self._check(
+            tau=checks.tau(self.tau),
+            epsilon=checks.epsilon(self.epsilon),
+            delta=checks.delta(self.delta),
+            tuned_for=checks.number("tuned_for", self.tuned_for, 0, checks.MAX_PULLS, "(]"),
+        )
+
+    def _prepare(self, setting: Setting) -> Self:
+        half, rivals = self.delta / 2, max(setting.arms - 1, 1)
+        return self.replace(
+            _setting=setting,
+            _to_bound_above=MixtureTable.of(self.tau, half, self.tuned_for),
+            _to_bound_below=MixtureTable.of(1 - self.tau - self.epsilon, half / rivals, self.tuned_for),
+            _relaxed=Share.of(self.tau + self.epsilon),
+            _midway=Share.of(self.tau + self.epsilon / 2),
+            _trivial=any_answer_is_right(setting.arms, self.tau, self.epsilon),
+        )
+
+    def _bounds(self, state: Store) -> tuple[Array, Array]:
+        """L and U: the S_{1−τ−ε}(n)-th highest reward and the S_τ(n)-th lowest."""
+        n = state.pulls
+        lower = state.order_statistic(n + 1 - self._to_bound_below(n))
+        return lower, state.order_statistic(self._to_bound_above(n))
+
+    def _plan(self, state: Store, x: Array, bounds: tuple[Array, Array], turn: Turn) -> _Plan:
+        n, (lower, upper) = state.pulls, bounds
+        at_least = n - jnp.round(n * state.share_below(x))
+        at_most = jnp.round(n * state.share_below(_just_above(x)))
+        to_lead = hold(jnp.where(lower >= x, 0, _pulls_to_reach(self._to_bound_below, at_least, n)))
+        to_trail = hold(jnp.where(upper <= x, 0, _pulls_to_reach(self._to_bound_above, at_most, n)))
+        leader = turn.lowest(to_lead - to_trail)
+        pulls_left = hold(jnp.where(positions(self.arms, x.ndim) == leader, to_lead, to_trail))
+        return _Plan(leader, pulls_left, total(pulls_left))
+
+    def _cheapest_plan(self, state: Store, turn: Turn) -> _Plan:
+        n, bounds = state.pulls, self._bounds(state)
+        low, high = n + 1 - self._to_bound_below(n), rank(self._relaxed, n)
+        levels = [state.order_statistic(at) for at in (high - (high - low) // 2, high)]
+        best = self._plan(state, greatest(bounds[0]), bounds, turn)
+        for level in levels:
+            best = _cheaper(best, self._plan(state, greatest(level), bounds, turn))
+        return best
+
+    def select(self, state: Store, turn: Turn) -> Array:
+        leader, pulls_left, _ = self._cheapest_plan(state, turn)
+        waiting = (pulls_left > 0) & (positions(self.arms, leader.ndim) != leader)
+        rival = turn.highest(pulls_left / jnp.maximum(state.pulls, 1), among=waiting)
+        rival = jnp.where(rival < self.arms, rival, NO_ARM)
+        leader = jnp.where(row_at(pulls_left, leader) > 0, leader, NO_ARM)
+        unpulled = turn.each_arm_once(state.pulls, then=jnp.full_like(leader, NO_ARM))
+        return jnp.stack(
+            [jnp.where(unpulled >= 0, unpulled, leader), jnp.where(unpulled >= 0, NO_ARM, rival)]
+        )
+
+    def verdict(self, state: Store, turn: Turn) -> Verdict:
+        lower, upper = self._bounds(state)
+        certified = hold((lower >= greatest_of_others(upper, self._setting.bottom)) | self._trivial)
+        stopped = total(certified) > 0
+        leader = quantile_leader(state, self._midway, turn, among=jnp.ones_like(certified))
+        return Verdict(jnp.where(stopped, turn.highest(lower, among=certified), leader), stopped)
+
+
+def _pulls_to_reach(threshold: MixtureTable, successes: Array, n: Array) -> Array:
+    """The successes still missing from S_p(n), over a hopeful guess at how fast pulls close that gap.
+
+    With e = successes − pn, the guess is (e + sqrt(e² + np(1 − p)))/(2n) a pull. That is the observed
+    rate e/n once e is clearly positive, and stays above 0 otherwise, so bad luck never rules a plan out.
+    """
+    missing = jnp.maximum(threshold(n) - successes, 1)
+    p = jnp.asarray(threshold.p.numerator, jnp.float32) / threshold.p.denominator
+    draws = jnp.maximum(n, 1).astype(jnp.float32)
+    excess, variance = successes - p * draws, jnp.maximum(draws * p * (1 - p), _LEAST_VARIANCE)
+    spread = jnp.abs(excess) + jnp.sqrt(excess * excess + variance)
+    # The second form is the first without its cancellation.
+    return 2 * missing * draws * jnp.where(excess >= 0, 1 / spread, spread / variance)
+
+
+def _just_above(x: Array) -> Array:
+    """The next level up. After 0.0 it skips the subnormal numbers, which XLA takes for 0."""
+    if x.dtype.kind != "f":
+        return x + 1
+    return jnp.where(x == 0, jnp.finfo(x.dtype).tiny, jnp.nextafter(x, jnp.inf))
+
+
+def _cheaper(first: _Plan, second: _Plan) -> _Plan:
+    return hold(
+        jax.tree.map(lambda kept, other: jnp.where(second.cost < first.cost, other, kept), first, second)
+    )
