@@ -76,9 +76,26 @@ def require_bandit(bandit: Any) -> Bandit:
     return bandit
 
 
+def _is_mapping(rows: Any) -> bool:
+    return hasattr(rows, "keys") and not hasattr(rows, "columns")
+
+
+def named_array(
+    name: str, rows: Any, arms: Iterable[Hashable] | None, axes: list[str], scalar: bool = False
+) -> tuple[np.ndarray, Iterable[Hashable] | None]:
+    """Finite numbers along `axes`, perhaps behind an axis of runs, and the arms' names."""
+    layout = f"[{', '.join(axes)}]"
+    if _is_mapping(rows):  # Its first axis is the arms, so a further one could only be misread.
+        ranks, layout = [len(axes)], f"{layout} when a mapping names the arms"
+    else:
+        ranks, layout = [*[0] * scalar, len(axes), len(axes) + 1], f"{layout} or [runs, {layout[1:]}"
+    rows, arms = named_rows(rows, arms)
+    return checks.finite_array(name, rows, ranks, layout), arms
+
+
 def named_rows(rows: Any, arms: Iterable[Hashable] | None) -> tuple[Any, Iterable[Hashable] | None]:
     """The rows and their names, which a mapping gives by itself."""
-    if not hasattr(rows, "keys") or hasattr(rows, "columns"):
+    if not _is_mapping(rows):
         return rows, arms
     if arms is not None:
         raise ValueError("arms must be left out when a mapping already names them")

@@ -1,6 +1,8 @@
 """Arms on a continuous scale. Rewards are float32, drawn from uniform numbers with 23 random bits."""
 
+import hashlib
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -13,7 +15,7 @@ from .._core.lanes import hold, lookup
 from .._core.noise import standard_normal, unit_interval
 from .._core.scales import FLOAT32_MAX, Real, check_rewards
 from .._core.struct import static
-from .base import Bandit, Source, named_rows
+from .base import Bandit, Source, named_array, named_rows
 from .truth import GaussianTruth, TableTruth, UniformTruth
 
 _UNBOUNDED = Real()
@@ -31,11 +33,11 @@ def _parameters(arms: Iterable[Hashable] | None, **given: Any) -> tuple[list[np.
     """Two parameters broadcast to `[arms]` or `[runs, arms]`, and the arms' names."""
     arrays, names = [], arms
     for name, values in given.items():
-        values, named = named_rows(values, arms)
-        if None not in (named, names) and named is not names and named != names:
+        array, named = named_array(name, values, arms, ["arms"], scalar=True)
+        if arms is None and named is not None and names is not None and named != names:
             raise ValueError(f"{' and '.join(given)} name different arms: {names} and {named}")
         names = names if named is None else named
-        arrays.append(checks.finite_array(name, values, [0, 1, 2], "[arms] or [runs, arms]"))
+        arrays.append(array)
     try:
         return [np.array(array, ndmin=1) for array in np.broadcast_arrays(*arrays)], names
     except ValueError:
@@ -119,6 +121,17 @@ def _each(function: Callable[[Array], Any], u: Array) -> Array:
     )
 
 
+@dataclass(frozen=True)
+class _Tabulated:
+    """A function with a digest of its table. One whose globals have changed since is compiled anew."""
+
+    function: Callable[[Array], Any] = field(hash=False)
+    digest: bytes
+
+    def __call__(self, u: Array) -> Any:
+        return self.function(u)
+
+
 class _InverseCdfSource(Source):
     functions: tuple[Callable[[Array], Any], ...] = static()
 
@@ -139,6 +152,7 @@ class Continuous(Bandit):
     """
 
     _rewards_need_checks = True
+    _functions: tuple[Callable[[Array], Any], ...]
 
     def __init__(
         self, inverse_cdfs: Any, scale: Real = _UNBOUNDED, arms: Iterable[Hashable] | None = None
@@ -161,6 +175,10 @@ class Continuous(Bandit):
         rising = table >= np.maximum.accumulate(table, axis=-1) - slack
         checks.require("inverse_cdfs", table, rising, "must not decrease as u grows")
         self._truth = TableTruth(np.sort(table))
+        # Equal functions, such as one method fetched twice, become one object and are evaluated once.
+        distinct: dict[_Tabulated, _Tabulated] = {}
+        keyed = map(_Tabulated, self._functions, (hashlib.sha256(row.tobytes()).digest() for row in table))
+        self._functions = tuple(distinct.setdefault(function, function) for function in keyed)
 
     def _source(self, problems: np.ndarray) -> Source:
         return _InverseCdfSource(self._functions)

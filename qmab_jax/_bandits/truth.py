@@ -35,24 +35,36 @@ class Truth(ABC):
     def means(self) -> np.ndarray:
         """The mean of each arm's values."""
 
+    @abstractmethod
+    def _sizes(self) -> np.ndarray:
+        """How large each arm's values are. Rounding goes by this, even where they cancel to about 0."""
+
+    def _quantile_rounding(self) -> np.ndarray | float:
+        """How far rounding may move each arm's quantiles. One that is looked up is exact."""
+        return 0
+
     def optimal(self, tau: float, epsilon: float = 0) -> np.ndarray:
         """Whether Q_k(τ + ε) ≥ max_j Q_j(τ)."""
-        best = self.quantile(tau).max(-1, keepdims=True)
-        reach = self.quantile(min(tau + epsilon, 1))
-        rounding = TOLERANCE * np.abs(best)  # U[0.05, 1.05] against U[0, 1] at ε = 0.05 is a tie.
-        return (reach >= best - rounding) | (tau + epsilon > 1 + TOLERANCE)
+        rounding = self._quantile_rounding()  # U[0.05, 1.05] against U[0, 1] at ε = 0.05 is a tie.
+        best = (self.quantile(tau) - rounding).max(-1, keepdims=True)
+        reach = self.quantile(1 if epsilon and tau + epsilon > 1 - TOLERANCE else tau + epsilon)
+        return (reach + rounding >= best) | (tau + epsilon > 1 + TOLERANCE)
 
     def least_good(self, tau: float) -> np.ndarray:
         """The least good outcome, min L_τ, with an axis of length 1 for the arms."""
-        return self.strict_quantile(tau).max(-1, keepdims=True)
+        quantiles, rounding = self.strict_quantile(tau), self._quantile_rounding()
+        # The least of those that tie for the top, or rounding could put a constant arm just below it.
+        tied = quantiles + rounding >= (quantiles - rounding).max(-1, keepdims=True)
+        return np.where(tied, quantiles, quantiles.max(-1, keepdims=True)).min(-1, keepdims=True)
 
     def regret_gaps(self, tau: float) -> np.ndarray:
         """ρ_k = max_j P[X_j ∈ L_τ] − P[X_k ∈ L_τ]."""
         return _gaps(-self.share_below(self.least_good(tau)), TOLERANCE)
 
     def mean_gaps(self) -> np.ndarray:
-        means = self.means()
-        return _gaps(means, TOLERANCE * np.abs(means).max(-1, keepdims=True))
+        means, sizes = np.broadcast_arrays(self.means(), self._sizes())
+        size_of_best = np.take_along_axis(sizes, means.argmax(-1, keepdims=True), -1)
+        return _gaps(means, TOLERANCE * np.maximum(sizes, size_of_best))
 
 
 def _gaps(merit: np.ndarray, tolerance: float | np.ndarray) -> np.ndarray:
@@ -84,6 +96,9 @@ class LevelTruth(Truth):
     def means(self) -> np.ndarray:
         return (self.probability * self.value[..., None, :]).sum(-1)
 
+    def _sizes(self) -> np.ndarray:
+        return (self.probability * np.abs(self.value)[..., None, :]).sum(-1)
+
 
 @dataclass(frozen=True)
 class TableTruth(Truth):
@@ -109,6 +124,9 @@ class TableTruth(Truth):
     def means(self) -> np.ndarray:
         return self.quantile_table.mean(-1)
 
+    def _sizes(self) -> np.ndarray:
+        return np.abs(self.quantile_table).mean(-1)
+
 
 @dataclass(frozen=True)
 class GaussianTruth(Truth):
@@ -130,6 +148,12 @@ class GaussianTruth(Truth):
     def means(self) -> np.ndarray:
         return self.true_mean
 
+    def _sizes(self) -> np.ndarray:
+        return np.abs(self.true_mean) + self.true_std
+
+    def _quantile_rounding(self) -> np.ndarray:
+        return TOLERANCE * self._sizes()
+
 
 @dataclass(frozen=True)
 class UniformTruth(Truth):
@@ -150,3 +174,9 @@ class UniformTruth(Truth):
 
     def means(self) -> np.ndarray:
         return (self.true_low + self.true_high) / 2
+
+    def _sizes(self) -> np.ndarray:
+        return np.maximum(np.abs(self.true_low), np.abs(self.true_high))
+
+    def _quantile_rounding(self) -> np.ndarray:
+        return TOLERANCE * self._sizes()

@@ -17,6 +17,8 @@ def _scalar(value: Any) -> Any:
     if getattr(value, "shape", None) != ():
         return value
     value = np.asarray(value)[()]
+    if not isinstance(value, np.generic):  # An array of objects gives the object itself.
+        return value
     # Through its text, a float32 0.7 is 0.7 and not 0.699999988.
     return float(str(value)) if value.dtype.kind == "f" else value.item()
 
@@ -26,7 +28,10 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, got {value!r}")
-    value = float(value)
+    try:
+        value = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large for a float, got {value!r}") from None
     above = value >= low if ends[0] == "[" else value > low
     below = value <= high if ends[1] == "]" else value < high
     if not (above and below):
@@ -99,6 +104,8 @@ def labels(name: str, values: Any) -> tuple[Hashable, ...]:
 
 def finite_array(name: str, values: Any, ranks: Sequence[int], layout: str) -> np.ndarray:
     """`values` as a non-empty, finite float64 array with a number of axes among `ranks`."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries, which would be read as the numbers behind them")
     try:
         given = np.asarray(values)
     except ValueError:
@@ -107,6 +114,8 @@ def finite_array(name: str, values: Any, ranks: Sequence[int], layout: str) -> n
         if given.dtype.kind not in "biufO":
             raise TypeError
         array = given.astype(np.float64)
+    except OverflowError:
+        raise ValueError(f"{name} holds a number too large for a float") from None
     except (TypeError, ValueError):
         raise TypeError(f"{name} must hold real numbers, got {given.ravel()[:3].tolist()}") from None
     if array.ndim not in ranks or array.size == 0:

@@ -11,7 +11,7 @@ from .._core import checks
 from .._core.choice import NO_ARM, as_mask
 from .._core.memory import require_memory
 from .._core.noise import Noise
-from .._core.scales import Ordinal, Scale, check_rewards, check_scale
+from .._core.scales import Scale, check_rewards, check_scale
 from .._core.setting import Setting
 from .._core.struct import Struct, static
 from .._core.turn import Turn, random_order
@@ -59,14 +59,26 @@ class Agent(Struct):
 
     def update(self, state: Any, arm: Any, reward: Any) -> Any:
         """The state after a reward from any arm, or after a reward `[arms]` for each arm of a mask."""
-        arms, arm, reward = self._policy.arms, jnp.asarray(arm), jnp.asarray(reward)
+        traced = any(
+            isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((arm, reward, state.answer))
+        )
+        # The host checks see the numbers as given, before 32 bits could wrap or round them.
+        as_array: Any = jnp.asarray if traced else np.asarray
+        arms, arm, reward = self._policy.arms, as_array(arm), as_array(reward)
+        if reward.dtype.kind in "OSU":
+            raise TypeError(
+                f"reward must be a number, or a level's position on an Ordinal, got {reward.tolist()!r}"
+            )
         if (arm.shape, reward.shape) != ((arms,) * (arm.dtype == bool),) * 2 or arm.dtype.kind not in "biu":
             raise TypeError(
                 f"update takes an integer arm and a reward, or a boolean mask and rewards of shape ({arms},); "
                 f"got {arm.dtype}{list(arm.shape)} and {reward.dtype}{list(reward.shape)}"
             )
-        if not any(isinstance(leaf, jax.core.Tracer) for leaf in (arm, reward, state.answer)):
-            self._check_on_host(state, np.asarray(arm), np.asarray(reward))
+        if not traced:
+            self._check_on_host(state, arm, reward)
+            reward = np.where(arm if arm.dtype == bool else True, reward, 0).astype(
+                self._policy._setting.top.dtype
+            )
         return _update(self, state, arm, reward)
 
     def verdict(self, state: Any) -> Verdict:
@@ -102,7 +114,7 @@ def _update(agent: Agent, state: _State, arm: Array, reward: Array) -> _State:
     policy, setting = agent._policy, agent._policy._setting
     pulled = as_mask(arm, policy.arms, 0)
     kept = jnp.broadcast_to(reward.astype(setting.top.dtype), pulled.shape)
-    valid = jnp.isfinite(reward) & (reward >= setting.bottom) & (reward <= setting.top)
+    valid = jnp.isfinite(kept) & (kept >= setting.bottom) & (kept <= setting.top)
     valid = valid & (kept == reward) if setting.levels is not None else valid
     spoilt = state.spoilt | (pulled & ~valid).any() | (pulled.sum() > agent._capacity - agent._turn(state).t)
     spoilt = spoilt if arm.dtype == bool else spoilt | ~pulled.any()
@@ -126,7 +138,7 @@ def bind(policy: Policy, arms: int, scale: Scale, *, capacity: int = 10_000) -> 
 
     `capacity` is how many rewards a store on a continuous scale holds.
 
-    >>> from qmab_jax import QUCB
+    >>> from qmab_jax import QUCB, Ordinal
     >>> agent = bind(QUCB(tau=0.5), arms=2, scale=Ordinal(["bad", "good"]))
     >>> state = agent.update(agent.init(jax.random.key(0)), 0, 1)
     >>> agent.select(state).tolist()

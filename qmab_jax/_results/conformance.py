@@ -134,7 +134,7 @@ def _traced(function: Callable[..., Any], *arguments: Any) -> tuple[Any, bool]:
         before, structure = jax.tree.flatten(traced)
         result = function(*traced)
         after, structure_after = jax.tree.flatten(traced)
-        untouched.append(structure == structure_after and list(map(id, before)) == list(map(id, after)))
+        untouched.append((structure, *map(id, before)) == (structure_after, *map(id, after)))
         return result
 
     program = jax.make_jaxpr(watched)(*arguments)
@@ -155,7 +155,7 @@ def _contents(constant: Any) -> bytes:
 def _play(agent: Agent, rewards: Array, imposed: Array) -> _Trace:
     """Each round pulls the imposed arms if there are any, and otherwise the policy's choice."""
 
-    def one_round(state: Any, given: tuple[Array, Array]) -> tuple[Any, tuple[Array, Array]]:
+    def one_round(state: Any, given: tuple[Array, ...]) -> tuple[Any, tuple[Array, Array]]:
         choice, (reward, arms) = agent.select(state), given
         seen = choice, agent.verdict(state).arm
         return agent.update(state, jnp.where(arms.any(), arms, choice), reward), seen
@@ -198,7 +198,8 @@ def _check_play(policy: Policy, agent: Agent, scale: Scale) -> None:
         trace = jax.device_get(_play(agent, rewards, imposed))
         _check_arms(trace)
         own = trace.state if policy._batched else trace.state.state
-        if np.shape(pulls := getattr(own, "pulls", None)) == (_RUNS, _ARMS):
+        pulls = np.asarray(getattr(own, "pulls", 0))
+        if pulls.shape == (_RUNS, _ARMS):
             _require(np.array_equal(pulls, imposed.sum(1)), "the state's pulls are not those it was given")
 
 

@@ -26,7 +26,7 @@ def _at_tau(
         raise ValueError(f"{result.attrs.get('policy', 'the policy')} has no tau of its own, so pass tau")
     if result.tau.ndim == 0:
         return _at_tau(result, float(result.tau), function)
-    (axis,) = result.tau.dims
+    axis = result.tau.dims[0]
     slices = [_at_tau(result.isel({axis: index}), None, function) for index in range(result.sizes[axis])]
     return xr.concat(slices, axis, coords="different", compat="equals", join="exact")
 

@@ -1,5 +1,6 @@
 """Results as netCDF files, which plain xarray also opens."""
 
+import numbers
 import os
 from pathlib import Path
 
@@ -28,9 +29,9 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
     except OSError as error:
         raise ValueError(f"{path} is not a whole netCDF-4 file: {error}") from error
     version = result.attrs.get("format_version")
-    if version is None:
-        raise ValueError(f"{path} is not a qmab_jax result: it has no format_version")
-    if version > FORMAT_VERSION:
+    if not isinstance(version, numbers.Integral):
+        raise ValueError(f"{path} is not a qmab_jax result: it has no whole-number format_version")
+    if int(version) > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {version}, and this qmab_jax reads up to {FORMAT_VERSION}: upgrade it"
         )
