@@ -54,7 +54,7 @@ def over_time(
 
 
 def samples_against(results: Results, against: str, ax: Axes | None) -> Axes:
-    curves = []
+    curves: list[tuple[str, xr.Dataset]] = []
     for label, result in named_results(results):
         if "samples" not in result or "stopped" not in result:
             raise ValueError(f"{label} has no samples to draw: pass a result of identify")

@@ -13,20 +13,21 @@ Results = xr.Dataset | Mapping[Any, xr.Dataset]
 
 def named_results(results: Results) -> list[tuple[str, xr.Dataset]]:
     """Each result with its label. A lone result goes by its policy's name."""
-    if isinstance(results, xr.Dataset):
-        results = {results.attrs.get("policy", "policy"): results}
-    if not isinstance(results, Mapping):
+    named: Any = (
+        {results.attrs.get("policy", "policy"): results} if isinstance(results, xr.Dataset) else results
+    )
+    if not isinstance(named, Mapping):
         raise TypeError(
             f"results must be a result, or a mapping from labels to results, got {type(results).__name__}"
         )
-    if not results:
+    if not named:
         raise ValueError("results is empty")
-    for label, result in results.items():
+    for label, result in named.items():
         if not isinstance(result, xr.Dataset) or "pulls" not in result:
             raise TypeError(
                 f"{label!r} must be a result of simulate or identify, got {type(result).__name__}"
             )
-    return [(as_text(label), result) for label, result in results.items()]
+    return [(as_text(label), result) for label, result in named.items()]
 
 
 def series(label: str, result: xr.Dataset, along: Hashable) -> Iterator[tuple[str, xr.Dataset]]:

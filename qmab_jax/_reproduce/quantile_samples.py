@@ -66,7 +66,8 @@ def tau_matters_little(samples: xr.DataArray) -> Claim:
         for cell in excess.transpose(..., "run").values.reshape(-1, samples.sizes["run"])
     ]
     ratios = at_median.mean("run") / samples.mean("run")
-    furthest = ratios.isel(tau=int(np.argmax(np.abs(np.log(ratios)).mean("epsilon").values)))
+    distances = np.abs(np.log(ratios.transpose("tau", "epsilon").values)).mean(-1)
+    furthest = ratios.isel(tau=distances.argmax())
     return Claim(
         "tau_effect",
         "τ has only a weak effect on QPAC's cost.",

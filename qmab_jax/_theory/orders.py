@@ -31,7 +31,7 @@ def qpac_gaps(bandit: Bandit, tau: float, epsilon: float) -> np.ndarray:
         return cdf[..., arm] - tau - epsilon, tau - np.where(optimal, cdf, 1).min(-1)
 
     gaps = np.zeros(optimal.shape)
-    for arm in np.flatnonzero(~optimal.reshape(-1, len(bandit.arms)).all(0)):
+    for arm in np.flatnonzero(~optimal.reshape(-1, len(bandit.arms)).all(0)).tolist():
         low, high = reach[..., arm], best
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
