@@ -67,7 +67,7 @@ def _with_stand_ins(policy: Policy, known: Knowledge, answers: Store, state: Any
 
 def _wanted(policy: Policy, state: Any, turn: Turn, available: Array) -> tuple[Array, Array]:
     """The available arms that the policy asks for, and whether it named them as a mask."""
-    choice = policy.select(state, turn.replace(_available=available))
+    choice = policy.select(state, turn)
     if choice.dtype == bool:
         return choice & available, jnp.bool_(True)
     # The arms of one round, such as a leader and its challenger, take turns.
@@ -79,14 +79,19 @@ def _wanted(policy: Policy, state: Any, turn: Turn, available: Array) -> tuple[A
 def _wanted_while_awaiting(
     policy: Policy, state: Any, turn: Turn, available: Array, awaited: Array
 ) -> tuple[Array, Array]:
-    """If the awaited answers would leave the policy wanting nothing, it chooses without them."""
+    """If the awaited answers would leave the policy wanting nothing, it chooses again without them.
+
+    They may yet disappoint, so this second choice is among the arms that await fewer than the busiest.
+    """
+    quieter = available & (awaited < jnp.where(available, awaited, 0).max())
 
     def attempt(so_far: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         assumed = jnp.where(so_far[0] == 0, awaited, 0)
+        offered = jnp.where((so_far[0] > 0) & quieter.any(), quieter, available)
         view = jax.tree.map(
             lambda node: Awaiting.of(node, assumed) if is_store(node) else node, state, is_leaf=is_store
         )
-        return so_far[0] + 1, *_wanted(policy, view, turn, available)
+        return so_far[0] + 1, *_wanted(policy, view, turn.replace(_available=offered), available)
 
     start = (jnp.int32(0), jnp.zeros_like(available), jnp.bool_(False))
     return lax.while_loop(lambda so_far: (so_far[0] < 2) & ~so_far[1].any(), attempt, start)[1:]
@@ -123,7 +128,7 @@ def choose(policy: Policy, known: Knowledge, request: Array) -> Array:
             wanted = _wanted_while_awaiting(policy, known.state, turn, available, awaited)
         else:
             stretched = _with_stand_ins(policy, known, known.answers, stretched, awaited)
-            wanted = _wanted(policy, stretched, turn, available)
+            wanted = _wanted(policy, stretched, turn.replace(_available=available), available)
         arm = _one_of(*wanted, known, turn, available, awaited).astype(jnp.int32)
         return chosen.at[index].set(arm), awaited + (jnp.arange(policy.arms) == arm), stretched
 

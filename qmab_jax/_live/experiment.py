@@ -119,12 +119,9 @@ class Experiment:
         """`n` tickets, for any arms or for the `available` ones. After a stop, they are for the answer."""
         n = checks.integer("n", n, 0, MAX_BATCH)
         with self._writing():
-            allowed = np.full(len(self._arms), available is None)
-            if available is not None:
-                allowed[
-                    [self._arms.position(name) for name in checks.labels("available", _listed(available))]
-                ] = True
-            arms = self._learner.choose(n, self._ledger.issued, allowed, self._ledger.awaited)
+            arms = self._learner.choose(
+                n, self._ledger.issued, self._arms.mask(available), self._ledger.awaited
+            )
             issued = [[ticket, self.arms[arm]] for ticket, arm in enumerate(arms, self._ledger.issued + 1)]
             self._commit("ask", issued)
             return [Ticket(*ticket) for ticket in issued]  # type: ignore[arg-type]
@@ -147,10 +144,10 @@ class Experiment:
 
     def cancel(self, tickets: Any) -> None:
         """Give up on one ticket or several, and so release the answers held behind them."""
-        several = (
-            isinstance(tickets, Iterable) and not isinstance(tickets, str) and getattr(tickets, "ndim", 1)
+        one = (
+            isinstance(tickets, str) or not isinstance(tickets, Iterable) or getattr(tickets, "ndim", 1) == 0
         )
-        numbers = [_ticket_id(ticket) for ticket in (tickets if several else [tickets])]
+        numbers = [_ticket_id(ticket) for ticket in ([tickets] if one else tickets)]
         with self._writing():
             self._ledger.require_open(numbers)
             self._commit("cancel", numbers)
@@ -247,14 +244,14 @@ class Experiment:
         """Log a checked event, then apply it."""
         if not items:
             return
-        # Ctrl-C between the two would leave the log ahead of memory, and ticket ids would then repeat.
-        self._refusal = "a call was interrupted part-way; close this experiment and open its log again"
-        try:
-            if self._log is not None:
+        if self._log is not None:
+            # Ctrl-C between the two would leave the log ahead of memory, and ticket ids would then repeat.
+            self._refusal = "a call was interrupted part-way; close this experiment and open its log again"
+            try:
                 self._log.append({kind: items})
-        except OSError:
-            self._refusal = ""
-            raise
+            except OSError:
+                self._refusal = ""
+                raise
         self._apply(kind, items)
         self._learner, self._refusal = learner or self._learner, ""
 
@@ -295,10 +292,6 @@ class Experiment:
                 raise ValueError(f"{log.path}, line {number}: {cause}") from None
         if not begun:
             raise ValueError(f"{log.path} is empty, and so not an experiment's log")
-
-
-def _listed(names: Any) -> Any:
-    return list(names) if isinstance(names, set | frozenset) else names
 
 
 def _ticket_id(ticket: Any) -> int:

@@ -77,6 +77,7 @@ class Learner:
         self._given, self._arms, self._scale, self._seed, self._history = policy, arms, scale, seed, history
         self._capacity = _FIRST_CAPACITY
         self._progress: _Progress | None = None
+        self._choose: Callable[..., Array] | None = None  # Compiled when first needed.
         self._catch_up()
 
     def verdict(self) -> tuple[int, bool]:
@@ -117,7 +118,7 @@ class Learner:
         progress = compiled(_start, arguments, host_device(), fixed=(not self._given._batched,))(*arguments)
         parcel = np.zeros((1 + _ANSWERS_A_CALL, 2), np.int32)
         self._absorb = compiled(_absorb, (progress, self._policy, parcel), host_device(), reuse=True)
-        self._choose: Callable[..., Array] | None = None
+        self._choose = None
         self._read = 0
         return self._fed(progress, [NO_ARM], np.zeros(1), judge_from=0)  # A policy may stop at once.
 

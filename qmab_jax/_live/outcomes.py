@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+import numpy as np
+
 from .._core import checks
 from .._core.scales import FLOAT32_MAX, Ordinal, Scale
 from .._tables.labels import listing
@@ -62,6 +64,18 @@ class Arms:
             return self._positions[name]
         except (KeyError, TypeError):
             raise ValueError(f"unknown arm {name!r}: the arms are {listing(self.names)}") from None
+
+    def mask(self, available: Iterable[Hashable] | None) -> np.ndarray:
+        """The arms that are available: by default, all."""
+        if available is None:
+            return np.ones(len(self), bool)
+        if isinstance(available, str) or not isinstance(available, Iterable):
+            raise TypeError(f"available must be a list of arms, got {available!r}")
+        mask = np.zeros(len(self), bool)
+        mask[[self.position(name) for name in available]] = True
+        if not mask.any():
+            raise ValueError("available is empty, so there is no arm to choose")
+        return mask
 
 
 def existing_counts(counts: Any, arms: Arms, outcomes: Outcomes) -> list[Count]:

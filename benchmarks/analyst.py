@@ -1,0 +1,120 @@
+"""What an analyst waits for: a decision on a large file, ask plus tell, and reopening a long log.
+
+Run it as `python -m benchmarks.analyst`. It prints wall and CPU seconds, which agree on a quiet machine.
+"""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import qmab_jax as qm
+
+ARMS = [f"variant {number}" for number in range(10)]
+SCALE = qm.Ordinal(["awful", "poor", "fair", "good", "great"])
+ROWS = (1_000, 250_000, 500_000, 1_000_000, 2_000_000)
+ROUND_TRIPS = 3_000
+LOGGED_ANSWERS = 100_000
+# Every arm's share below "good" is exactly ½ and ε is 0, so neither rule stops, and no call is cut short.
+POLICIES = (qm.QLUCB(0.5, 0, 1e-6), qm.QPAC(0.5, 0, 1e-6), qm.QUCB(0.5))
+CHANCES = (0.1, 0.2, 0.2, 0.3, 0.2)
+
+
+def timed(work: Callable[[], object]) -> np.ndarray:
+    """Wall and CPU seconds, child processes included."""
+
+    def clocks() -> np.ndarray:
+        return np.array([time.perf_counter(), time.process_time() + sum(os.times()[2:4])])
+
+    start = clocks()
+    work()
+    return clocks() - start
+
+
+def report(what: str, taken: np.ndarray, unit: str = "s") -> None:
+    print(f"{what:<64}{taken[0]:>9.3f}{taken[1]:>9.3f}  {unit}", flush=True)
+
+
+def in_new_process(*arguments: object) -> np.ndarray:
+    command = [sys.executable, *map(str, arguments)]
+    return timed(lambda: subprocess.run(command, check=True, capture_output=True))
+
+
+def outcomes(count: int) -> list[str]:
+    return np.random.default_rng(0).choice(SCALE.levels, count, p=CHANCES).tolist()
+
+
+def decide_on_files(folder: Path) -> None:
+    taken = []
+    for rows in ROWS:
+        arms = np.random.default_rng(1).choice(ARMS, rows).tolist()
+        lines = (
+            f"{row},{arm},{outcome}\n"
+            for row, (arm, outcome) in enumerate(zip(arms, outcomes(rows), strict=True))
+        )
+        file = folder / "ratings.csv"
+        file.write_text("visit,variant,rating\n" + "".join(lines))
+        command = ["-m", "qmab_jax", "decide", file, "--arm", "variant", "--outcome", "rating", "--json"]
+        command += ["--levels", ",".join(map(str, SCALE.levels))]
+        taken.append(in_new_process(*command))
+        report(f"qmab decide, {rows:,} rows", taken[-1])
+        if rows == 1_000_000:
+            # At ε = 0 nothing is certified, so the next samples have to be worked out.
+            report("  with --next 1000", in_new_process(*command, "--epsilon", 0, "--next", 1000))
+    slope, start = np.polyfit(ROWS, taken, 1)
+    report("  fitted line: start-up", start)
+    report("  fitted line: each million rows", slope * 1e6)
+    report("  greatest departure from the line", np.abs(np.outer(ROWS, slope) + start - taken).max(axis=0))
+
+
+def round_trips(policy: qm.Policy, path: Path | None = None) -> np.ndarray:
+    """Milliseconds for one ticket and its answer, after compilation."""
+    with qm.Experiment(policy, ARMS, SCALE, path) as live:
+        live.cancel(live.ask())
+        labels = outcomes(ROUND_TRIPS)
+        taken = timed(lambda: [live.tell(live.ask()[0].id, label) for label in labels])
+        assert not live.status().stopped
+    return taken * 1000 / ROUND_TRIPS
+
+
+def reopen(policy: qm.Policy, path: Path) -> np.ndarray:
+    """From starting Python to the status of a log that has a line for every ticket and every answer."""
+    qm.Experiment(policy, ARMS, SCALE, path).close()
+    with path.open("a") as log:
+        for ticket, label in enumerate(outcomes(LOGGED_ANSWERS), start=1):
+            print(json.dumps({"ask": [[ticket, ARMS[ticket % len(ARMS)]]]}), file=log)
+            print(json.dumps({"tell": [[ticket, label]]}), file=log)
+    script = (
+        "import sys, qmab_jax as qm; status = qm.Experiment.open(sys.argv[1]).status(); "
+        f"assert sum(status.counted.values()) == {LOGGED_ANSWERS} and not status.stopped"
+    )
+    return in_new_process("-c", script, path)
+
+
+def main() -> None:
+    print(f"Python {platform.python_version()}, jax {jax.__version__}, {len(ARMS)} arms, {len(SCALE)} levels")
+    print(f"{'':<64}{'wall':>9}{'CPU':>9}")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        decide_on_files(folder)
+        for policy in POLICIES:
+            report(f"ask plus tell in memory, {type(policy).__name__}", round_trips(policy), "ms")
+        report("ask plus tell with a log, QLUCB", round_trips(POLICIES[0], folder / "trips.jsonl"), "ms")
+        for policy in POLICIES:
+            kind = type(policy).__name__
+            report(
+                f"reopening {LOGGED_ANSWERS:,} answers in a new process, {kind}",
+                reopen(policy, folder / kind),
+            )
+
+
+if __name__ == "__main__":
+    main()
