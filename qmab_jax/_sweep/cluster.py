@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import queue
 import uuid
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -11,7 +12,7 @@ from . import shards
 from .shards import Machine, Maker, Shard
 
 _CONNECT_SECONDS = 5
-_PATIENT_SECONDS = 10
+_SECONDS_BETWEEN_COUNTS = 2  # Of the workers, which may join at any time.
 _SHARDS_A_SLOT = 2  # One to play and one waiting, which also bounds the results held on the cluster.
 _THREADS_A_SHARD = 1  # A worker's `--nthreads` says how many cores it may use.
 
@@ -46,7 +47,9 @@ def _connect(scheduler: str) -> Any:
         raise TypeError(f"scheduler must be an address such as tcp://host:8786, got {scheduler!r}")
     distributed = _distributed()
     try:
-        return distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+        # A client keeps its timeout for good, and a busy scheduler deserves Dask's longer one.
+        distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False).close()
+        return distributed.Client(scheduler, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConnectionError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
 
@@ -84,13 +87,6 @@ class Cluster:
         self._had_workers = threads > 0
         return max(1, threads)
 
-    def _finished(self, futures: Any) -> Any:
-        """The futures that are done once the first is, or none after a while."""
-        try:
-            return self._dask.wait(list(futures), _PATIENT_SECONDS, return_when="FIRST_COMPLETED").done
-        except TimeoutError:
-            return set()
-
     def machine(self) -> Machine:
         """What a worker is like. This waits for the first one, which a batch queue may hold back."""
         with self._explaining():
@@ -100,19 +96,25 @@ class Cluster:
     def play(self, waiting: Iterator[Shard]) -> Generator[tuple[Shard, Maker, bytes], None, None]:
         """Shards as they finish. Dask plays those of a lost worker again on another."""
         running: dict[Any, Shard] = {}
+        # `distributed.wait` works only with the default client, which is the caller's to choose.
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
             with self._explaining():
                 while True:
                     room = max(0, _SHARDS_A_SLOT * self._slots() - len(running))
                     for shard in itertools.islice(waiting, room):
-                        running[self._submit(shards.play, shard, None, _THREADS_A_SHARD)] = shard
+                        future = self._submit(shards.play, shard, None, _THREADS_A_SHARD)
+                        running[future] = shard
+                        future.add_done_callback(finished.put)
                     if not running:
                         return
-                    # Keep what succeeded before raising for what did not.
-                    for future in sorted(self._finished(running), key=lambda one: one.status != "finished"):
-                        maker, content = future.result()
-                        future.release()
-                        yield running.pop(future), maker, content
+                    try:
+                        future = finished.get(timeout=_SECONDS_BETWEEN_COUNTS)
+                    except queue.Empty:
+                        continue
+                    maker, content = future.result()
+                    future.release()
+                    yield running.pop(future), maker, content
         finally:
             for future in running:
                 future.release()

@@ -25,7 +25,7 @@ _HORIZON = 2_000
 _CPU_RUNS = 2_048
 _RUNS_AN_ACCELERATOR = 2**16
 _FEWEST_RUNS = 128
-_ARGUMENTS = {"tau": 0.5, "epsilon": 0.2, "delta": 0.1, "temperature": 0.1, "budget": _HORIZON}
+_ARGUMENTS: Table = {"tau": 0.5, "epsilon": 0.2, "delta": 0.1, "temperature": 0.1, "budget": _HORIZON}
 
 
 def example_policy(name: str) -> Policy:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from .._bandits.base import Bandit
 from .._results import metrics
@@ -46,9 +46,11 @@ class Moments:
     runs: int = 0
     mean: Any = 0.0
     squares: Any = 0.0
+    is_share: bool = False
 
     def add(self, values: np.ndarray) -> None:
         more, total, shift = len(values), self.runs + len(values), values.mean(0) - self.mean
+        self.is_share = values.dtype == bool
         self.squares = self.squares + more * values.var(0) + shift**2 * self.runs * more / total
         self.mean, self.runs = self.mean + shift * (more / total), total
 
@@ -57,6 +59,10 @@ class Moments:
         """The half-width of the mean's 95% interval (Student's t), which is NaN for one run."""
         if self.runs < 2:
             return self.mean * np.nan
+        if self.is_share:  # To the further end of Wilson's interval: Student's has no width at 0 and at 1.
+            weight = ndtri(0.975) ** 2 / self.runs
+            reach = np.sqrt(weight * self.mean * (1 - self.mean) + weight**2 / 4)
+            return (reach + weight * abs(self.mean - 0.5)) / (1 + weight)
         return stdtrit(self.runs - 1, 0.975) * np.sqrt(self.squares / (self.runs - 1) / self.runs)
 
 
