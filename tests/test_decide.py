@@ -82,7 +82,7 @@ def test_a_share_equal_to_tau_is_enough(tau, counts, quantile):
 def test_a_caution_says_how_few_ratings_would_flip_the_quantile(counts, more, level):
     (caution,) = qm.decide({"a": counts}, levels=LEVELS).cautions
     assert "The median of a could flip" in caution
-    assert f"{more} more at {level}" in caution
+    assert f'{more} more at "{level}"' in caution
     for added in (more - 1, more):
         grown = [count + added * (name == level) for count, name in zip(counts, LEVELS, strict=True)]
         assert (qm.decide({"a": grown}, levels=LEVELS).arms[0].quantile == level) == (added == more)

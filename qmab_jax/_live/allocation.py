@@ -17,7 +17,6 @@ from .._policies.base import Policy
 from .._stats.awaiting import Awaiting
 from .._stats.store import Store
 
-MAX_BATCH = 1_000_000
 GOLDEN = (5**0.5 - 1) / 2  # Its multiples fill the unit interval evenly, wherever one stops.
 _PULLS_A_CALL = 1024
 
@@ -89,7 +88,9 @@ def _wanted_while_awaiting(
         assumed = jnp.where(so_far[0] == 0, awaited, 0)
         offered = jnp.where((so_far[0] > 0) & quieter.any(), quieter, available)
         view = jax.tree.map(
-            lambda node: Awaiting.of(node, assumed) if is_store(node) else node, state, is_leaf=is_store
+            lambda node: Awaiting.of(node, assumed, available) if is_store(node) else node,
+            state,
+            is_leaf=is_store,
         )
         return so_far[0] + 1, *_wanted(policy, view, turn.replace(_available=offered), available)
 

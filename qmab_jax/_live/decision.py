@@ -9,10 +9,10 @@ import numpy as np
 from .._core import checks
 from .._tables import Ratings, ratings_from_counts, read_ratings
 from . import wording
-from .allocation import MAX_BATCH
 from .evidence import MAX_RATINGS_AN_ARM, Evidence
-from .next_samples import next_samples
 from .report import ArmSummary, Decision
+
+MAX_BATCH = 1_000_000
 
 
 def decide(
@@ -133,6 +133,8 @@ def _spread(
     ratings: Ratings, evidence: Evidence, tau: float, epsilon: float, delta: float, samples: int
 ) -> np.ndarray:
     if not evidence.certified.any():
+        from .next_samples import next_samples  # The only part of a decision that needs the engine.
+
         return next_samples(ratings.counts, ratings.declared, tau, epsilon, delta, samples)
     # Like an experiment that has stopped, it goes on with its answer.
     in_turn = np.resize(np.flatnonzero(evidence.certified), samples)

@@ -13,8 +13,7 @@ import numpy as np
 from .._core import checks
 from .._core.scales import Scale
 from .._policies.base import Policy
-from .allocation import MAX_BATCH
-from .decision import decision_for
+from .decision import MAX_BATCH, decision_for
 from .history import History
 from .learner import Learner
 from .log import Log

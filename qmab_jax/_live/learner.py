@@ -70,32 +70,46 @@ def _absorb(progress: _Progress, policy: Policy, parcel: Array) -> _Progress:
     return lax.fori_loop(jnp.int32(0), parcel[0, 0], one_answer, progress)
 
 
+def _choose(progress: _Progress, policy: Policy, request: Array) -> Array:
+    return choose(policy, progress.known, request)
+
+
+def _on_leaves(function: Callable[..., Any], structure: Any, progress: Any, policy: Any, news: Array) -> Any:
+    """Taking the pytrees apart at every call would cost as much as the call itself."""
+    return jax.tree.leaves(function(*jax.tree.unflatten(structure, progress + policy), news))
+
+
 class Learner:
     """Reads a history as far as it has grown, whenever it is asked something."""
 
     def __init__(self, policy: Policy, arms: int, scale: Scale, seed: int, history: History) -> None:
         self._given, self._arms, self._scale, self._seed, self._history = policy, arms, scale, seed, history
         self._capacity = _FIRST_CAPACITY
-        self._progress: _Progress | None = None
-        self._choose: Callable[..., Array] | None = None  # Compiled when first needed.
+        self._progress: list[Array] | None = None  # As leaves, the verdict last.
+        self._choose: Callable[..., Any] | None = None  # Compiled when first needed.
         self._catch_up()
 
     def verdict(self) -> tuple[int, bool]:
         """The leading arm, and whether the policy has stopped. The first arm that it stopped on is kept."""
-        leader, stopped = np.asarray(self._catch_up().verdict).tolist()
+        leader, stopped = np.asarray(self._catch_up()[-1]).tolist()
         return leader, bool(stopped)
 
     def choose(self, count: int, issued: int, available: np.ndarray, awaited: Sequence[int]) -> list[int]:
         """The arms for `count` more tickets."""
-        known = self._catch_up(room=sum(awaited) + count).known
+        progress = self._catch_up(room=sum(awaited) + count)
         answer, stopped = self.verdict()
         if stopped and 0 <= answer < self._arms and available[answer]:
             return [answer] * count
         if self._choose is None:
-            self._choose = compiled(choose, (self._policy, known, blank_request(self._arms)), host_device())
-        return allocate(partial(self._choose, self._policy, known), count, issued, available, awaited)
+            self._choose = self._program(_choose, progress, blank_request(self._arms))
+        program = partial(self._choose, progress, self._policy)
+        return allocate(lambda request: program(request)[0], count, issued, available, awaited)
 
-    def _catch_up(self, room: int = 0) -> _Progress:
+    def _program(self, function: Callable[..., Any], progress: list[Array], news: np.ndarray) -> Any:
+        arguments, fixed = (progress, self._policy, news), (function, self._structure)
+        return compiled(_on_leaves, arguments, host_device(), fixed, reuse=function is _absorb)
+
+    def _catch_up(self, room: int = 0) -> list[Array]:
         # The program reuses the state's memory. If it is interrupted, the next call starts afresh.
         progress, self._progress = self._progress, None
         while isinstance(self._scale, Real) and len(self._history) + room > self._capacity:
@@ -110,19 +124,19 @@ class Learner:
         self._progress = progress
         return progress
 
-    def _restart(self) -> _Progress:
+    def _restart(self) -> list[Array]:
         policy = batched(prepared(self._given, Setting.of(self._arms, self._scale, self._capacity)))
         require_memory("the policy's state", 3 * traits_of(policy).state_bytes, "use fewer arms or answers")
-        self._policy = jax.device_put(policy, host_device())
-        arguments = (self._policy, seed_words(self._seed))
-        progress = compiled(_start, arguments, host_device(), fixed=(not self._given._batched,))(*arguments)
-        parcel = np.zeros((1 + _ANSWERS_A_CALL, 2), np.int32)
-        self._absorb = compiled(_absorb, (progress, self._policy, parcel), host_device(), reuse=True)
+        arguments = (policy, seed_words(self._seed))
+        start = compiled(_start, arguments, host_device(), fixed=(not self._given._batched,))(*arguments)
+        self._structure, progress = jax.tree.structure((start, policy)), jax.tree.leaves(start)
+        self._policy = jax.device_put(jax.tree.leaves(policy), host_device())
+        self._absorb = self._program(_absorb, progress, np.zeros((1 + _ANSWERS_A_CALL, 2), np.int32))
         self._choose = None
         self._read = 0
         return self._fed(progress, [NO_ARM], np.zeros(1), judge_from=0)  # A policy may stop at once.
 
-    def _fed(self, progress: _Progress, arms: Any, rewards: np.ndarray, judge_from: int) -> _Progress:
+    def _fed(self, progress: list[Array], arms: Any, rewards: np.ndarray, judge_from: int) -> list[Array]:
         parcel = np.zeros((1 + _ANSWERS_A_CALL, 2), np.int32)
         parcel[0] = len(arms), judge_from
         parcel[1:][: len(arms), 0] = arms

@@ -62,7 +62,8 @@ def _stack(ax: Axes, decision: Decision, arms: list[ArmSummary], labels: dict[in
     ax.set_title(f"Ratings, cut at the {quantile_name(decision.tau)}", fontsize="medium")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     if labels:
-        columns = max(1, min(len(labels), 100 // (7 + max(map(len, labels.values())))))
+        rows = -(-sum(7 + len(label) for label in labels.values()) // 105)
+        columns = -(-len(labels) // rows)
         patches = [Patch(color=colours[at], label=label) for at, label in labels.items()]
         ax.figure.legend(handles=patches, loc="outside lower center", ncols=columns, frameon=False)
 

@@ -28,6 +28,10 @@ def _names(names: Sequence[Hashable]) -> str:
     return f"{', '.join(shown)} and {last}" if shown else last
 
 
+def _level(level: Any) -> str:
+    return f'"{level}"' if isinstance(level, str) else str(level)
+
+
 def explanation(
     arms: Sequence[ArmSummary],
     best: Sequence[Hashable],
@@ -61,7 +65,7 @@ def explanation(
 def flip_cautions(flips: Sequence[tuple[ArmSummary, Flip]], levels: Sequence[Any], tau: float) -> list[str]:
     cautions = []
     for arm, flip in flips[:_MOST_NAMES]:
-        edge, more = levels[min(flip.level, levels.index(arm.quantile))], levels[flip.level]
+        edge, more = (_level(levels[at]) for at in (min(flip.level, levels.index(arm.quantile)), flip.level))
         cautions.append(
             f"The {quantile_name(tau)} of {arm.name} could flip: {flip.share:.1%} of its ratings are "
             f"{edge} or worse, which is near {100 * tau:.10g}%, and {flip.ratings:,} more at {more} would "

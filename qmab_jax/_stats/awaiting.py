@@ -5,20 +5,23 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from . import ranks
 from .store import Store
 
 
 class Awaiting(Store):
     """`pulls` are seen plus awaited, so bounds narrow, while every share and mean stays as it is.
 
-    It serves to choose arms. Nothing may be dropped or certified on it.
+    An arm that is not available ranks at the bottom, so that it sets no target for the others. The view
+    serves to choose arms: nothing may be dropped or certified on it.
     """
 
     seen: Any
+    available: Array
 
     @classmethod
-    def of(cls, seen: Store, awaited: Array) -> "Awaiting":
-        return cls(pulls=seen.pulls + awaited, seen=seen)
+    def of(cls, seen: Store, awaited: Array, available: Array) -> "Awaiting":
+        return cls(pulls=seen.pulls + awaited, seen=seen, available=available)
 
     def __getattr__(self, name: str) -> Any:
         if name == "seen" or name.startswith("__"):
@@ -29,7 +32,7 @@ class Awaiting(Store):
         return self.seen.mean()
 
     def quantile(self, share: Any) -> Array:
-        return self.seen.quantile(share)
+        return self.seen.order_statistic(jnp.where(self.available, ranks.rank(share, self.seen.pulls), 0))
 
     def share_below(self, x: Array) -> Array:
         return self.seen.share_below(x)
@@ -40,7 +43,7 @@ class Awaiting(Store):
         unseen = jnp.floor(self._per_pull(jnp.asarray(rank, jnp.float32) * (self.pulls - seen)))
         within = jnp.clip(rank - unseen.astype(jnp.int32), 1, jnp.maximum(seen, 1))
         return self.seen.order_statistic(
-            jnp.where(rank < 1, 0, jnp.where(rank > self.pulls, seen + 1, within))
+            jnp.where((rank < 1) | ~self.available, 0, jnp.where(rank > self.pulls, seen + 1, within))
         )
 
     def counts(self) -> Array:

@@ -115,6 +115,13 @@ def test_tickets_beyond_what_would_settle_it_go_to_the_runner_up_first():
     assert arms.index("a") == 2 * arms.index("c") > 10
 
 
+@pytest.mark.parametrize("absent", [[0, 0, 0], [4, 0, 6]], ids=["unseen", "best"])
+def test_an_unavailable_arm_sets_no_target_for_the_others(absent):
+    live = experiment(counts={"a": [4, 4, 2], "b": [4, 3, 2], "c": absent})
+    a, b, c = shares(live.ask(30, available=["a", "b"]))
+    assert (min(a, b) >= 10, c) == (True, 0)
+
+
 def test_a_dropped_arm_gets_no_tickets():
     live = experiment(QPAC, counts={"a": [500, 0, 0], "b": [0, 250, 250], "c": [0, 255, 245]})
     assert shares(live.ask(40)) == [0, 20, 20]
@@ -131,7 +138,7 @@ def test_awaiting_stretches_ranks_and_counts_and_keeps_shares():
     seen = reward_store(Setting.of(3, SCALE))
     for level in (0, 1, 1, 2):
         seen = seen.add(jnp.array([True, True, False]), jnp.full(3, level))
-    view = Awaiting.of(seen, jnp.array([8, 0, 5]))
+    view = Awaiting.of(seen, jnp.array([8, 0, 5]), jnp.ones(3, bool))
     assert view.pulls.tolist() == [12, 4, 5]
     ranked = np.array([view.order_statistic(jnp.full(3, rank)) for rank in range(14)]).T.tolist()
     assert ranked[0] == [0] + [0] * 3 + [1] * 6 + [2] * 3 + [2]

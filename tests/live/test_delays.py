@@ -9,14 +9,15 @@ from tests.live.trials import ARMS, QLUCB, QPAC, QUCB, SCALE, experiment
 
 # Only "a" is right, although it draws complaints, and those come first.
 CHANCES = {"a": [0.35, 0, 0.65], "b": [0, 1, 0], "c": [0.8, 0.2, 0]}
-BATCH = 45
+FIRST_BATCH, BATCH = 270, 45
 
 
 def certified_in_trial(policy, seed, in_order_of_arrival):
     rng, live, due = np.random.default_rng(seed), experiment(policy, seed=seed), defaultdict(list)
     unanswered = {arm: [] for arm in ARMS}
     for day in range(400):
-        for ticket, chance in zip(live.ask(BATCH), rng.random(BATCH), strict=True):
+        tickets = live.ask(BATCH if day else FIRST_BATCH)
+        for ticket, chance in zip(tickets, rng.random(len(tickets)), strict=True):
             outcome = SCALE.levels[np.searchsorted(np.cumsum(CHANCES[ticket.arm]), chance)]
             due[day + (15 if outcome == "good" else 0)].append((ticket, outcome))
             unanswered[ticket.arm].append(ticket)
