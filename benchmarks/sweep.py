@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("--folder", help="where the sweeps write; by default the temporary folder")
     options = parser.parse_args()
     # A child inherits its parent's peak, so this comes while the parent is still small.
-    compare_memory((8, 64) if options.small else (20, 400), options.folder)
+    compare_memory((8, 32) if options.small else (20, 400), options.folder)
     runs = (10**9 if options.small else 10**10) // (len(TAUS) * options.horizon)
     compare_speed(options.horizon, runs, options.repeats, options.folder)
 

@@ -15,10 +15,11 @@ from .._engine.pool import local_devices
 from .._policies.base import Policy
 from .._policies.grid import as_grid
 from .._policies.registry import IDENTIFICATION_POLICIES, POLICIES
+from .._policies.thompson import QuantileThompson
 from .._results.running import run
 from .entries import Table
 
-# A sound device passes each of the few hundred comparisons all but once in a million times.
+# Chance alone takes a mean this far about once in two million comparisons, of a few hundred here.
 MOST_STANDARD_ERRORS = 5
 
 _HORIZON = 2_000
@@ -34,8 +35,10 @@ def example_policy(name: str) -> Policy:
     return kind(**{argument: _ARGUMENTS[argument] for argument in needed})
 
 
-def example_bandits() -> dict[str, Bandit]:
-    return {"finite": problems.random(), "continuous": problems.gaussian()}
+def example_bandits(policy: Policy) -> dict[str, Bandit]:
+    """A problem on each scale that the policy takes."""
+    finite: dict[str, Bandit] = {"finite": problems.random()}
+    return finite if isinstance(policy, QuantileThompson) else finite | {"continuous": problems.gaussian()}
 
 
 def describe_device() -> Table:
@@ -62,7 +65,7 @@ def check_policies(names: Sequence[str] | None = None, runs: int | None = None) 
     except RuntimeError:
         raise ValueError("JAX has no CPU backend to compare with: add cpu to JAX_PLATFORMS") from None
     for policy in policies:
-        for scale, bandit in example_bandits().items():
+        for scale, bandit in example_bandits(policy).items():
             yield {"policy": type(policy).__name__, "scale": scale, **_compare(policy, bandit, runs, cpu)}
 
 

@@ -37,8 +37,10 @@ def for_cuda(function, *arguments):
     return exported.mlir_module()
 
 
-@pytest.mark.parametrize("scale", ["finite", "continuous"])
-@pytest.mark.parametrize("name", POLICIES)
+@pytest.mark.parametrize(
+    ("name", "scale"),
+    [(name, scale) for name in POLICIES for scale in devices.example_bandits(devices.example_policy(name))],
+)
 def test_every_program_exports_for_cuda_with_no_host_callback(name, scale):
     bandit = qm.problems.random(arms=3, levels=4) if scale == "finite" else qm.problems.gaussian(arms=3)
     job = Job.of(devices.example_policy(name), bandit, np.array([10**5]), range(9), 0, True, gpu(16 * GIB))
@@ -94,7 +96,7 @@ def test_a_job_is_tiled_for_the_memory_of_its_device():
 @pytest.fixture
 def small_bandits(monkeypatch):
     bandits = {"finite": qm.problems.random(arms=2, levels=3)}
-    monkeypatch.setattr(devices, "example_bandits", lambda: bandits)
+    monkeypatch.setattr(devices, "example_bandits", lambda policy: bandits)
 
 
 def test_the_device_check_says_when_it_found_only_a_cpu(qmab, small_bandits):
