@@ -147,8 +147,8 @@ class _InverseCdfSource(Source):
 class Continuous(Bandit):
     """Any other arms, each a JAX function from a uniform number u in (0, 1) to its u-quantile.
 
-    Ground truth is each function at the midpoints of 65,536 equal slices of u, so its probabilities are within
-    2⁻¹⁶, and its means leave out the furthest tails.
+    Ground truth is each function at the midpoints of 65,536 equal slices of u, so its probabilities are
+    within 2⁻¹⁶, and its means leave out the furthest tails.
     """
 
     _rewards_need_checks = True

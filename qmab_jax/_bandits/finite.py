@@ -33,8 +33,8 @@ def _in_level_order(row: Any, scale: Ordinal) -> Any:
 class Categorical(Bandit):
     """Arms given by their probabilities or counts at each level, worst first.
 
-    `weights` is a mapping from arm names, an array `[arms, levels]`, or `[runs, arms, levels]` for a problem a
-    run. Rows that are labelled with the levels of `scale`, as in a `pandas.crosstab`, go by those labels.
+    `weights` is a mapping from arm names, an array `[arms, levels]`, or `[runs, arms, levels]` for a problem
+    a run. Rows that are labelled with the levels of `scale`, as in a `pandas.crosstab`, go by those labels.
     Rewards are drawn to a resolution of 2⁻³².
 
     >>> trial = Categorical({"placebo": [3, 4, 2, 1], "drug": [1, 2, 4, 3]})

@@ -71,8 +71,8 @@ class Agent(Struct):
             )
         if (arm.shape, reward.shape) != ((arms,) * (arm.dtype == bool),) * 2 or arm.dtype.kind not in "biu":
             raise TypeError(
-                f"update takes an integer arm and a reward, or a boolean mask and rewards of shape ({arms},); "
-                f"got {arm.dtype}{list(arm.shape)} and {reward.dtype}{list(reward.shape)}"
+                "update takes an integer arm and a reward, or a boolean mask and rewards of shape "
+                f"({arms},); got {arm.dtype}{list(arm.shape)} and {reward.dtype}{list(reward.shape)}"
             )
         if not traced:
             self._check_on_host(state, arm, reward)
@@ -134,7 +134,7 @@ def _update(agent: Agent, state: _State, arm: Array, reward: Array) -> _State:
 
 
 def bind(policy: Policy, arms: int, scale: Scale, *, capacity: int = 10_000) -> Agent:
-    """The policy for `arms` arms on `scale`, as pure functions. Call this outside `jit`; the result is a pytree.
+    """The policy for `arms` arms on `scale`, as a pytree of pure functions. Call this outside `jit`.
 
     `capacity` is how many rewards a store on a continuous scale holds.
 

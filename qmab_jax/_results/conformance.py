@@ -1,6 +1,7 @@
 """The rules that every policy must keep, as a check to run on your own."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -151,7 +152,8 @@ def _contents(constant: Any) -> bytes:
     return np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes()
 
 
-@jax.jit
+# The runs are so short that optimising their machine code would cost far more than it saves.
+@functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
 def _play(agent: Agent, rewards: Array, imposed: Array) -> _Trace:
     """Each round pulls the imposed arms if there are any, and otherwise the policy's choice."""
 

@@ -44,7 +44,7 @@ def _weighed(result: xr.Dataset, weights: xr.DataArray, name: str, per_pull: boo
 
 
 def quantile_regret(result: xr.Dataset, tau: float | None = None) -> xr.DataArray:
-    """Σ_k n_k ρ_k, where ρ_k is how much less often arm k gives a good outcome than the arm that does so most.
+    """Σ_k n_k ρ_k, where ρ_k is how much less often arm k gives a good outcome than the best arm at that.
 
     The good outcomes are those at or above max_k inf{x : F_k(x) > τ}. `tau` defaults to the policy's own.
     """
@@ -75,7 +75,7 @@ def average_reward(result: xr.Dataset) -> xr.DataArray:
 
 
 def mean_and_margin(values: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
-    """The mean over runs and the half-width of its 95% interval (Student's t). One run has a margin of NaN."""
+    """The mean over runs and the half-width of its 95% interval (Student's t). NaN for a single run."""
     from scipy.special import stdtrit
 
     runs, mean = values.sizes["run"], values.mean("run")

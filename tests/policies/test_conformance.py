@@ -26,6 +26,7 @@ FINITE = [
     qm.QuantileRejects(0.5, 60),
     qm.SuccessiveElimination(0.9, 0.5),
     qm.MedianElimination(0.9, 0.9),
+    qm.ThriftyQLUCB(0.5, 0.3, 0.5),
 ]
 
 
@@ -38,11 +39,10 @@ def test_built_in_policies_conform(policy):
     assert qm.check_policy(policy) is None
 
 
-# One policy for each continuous store, and the rest with the slow tests.
 @pytest.mark.parametrize(
     "policy",
     [
-        pytest.param(policy, marks=[] if index in (0, 3, 5) else pytest.mark.slow)
+        pytest.param(policy, marks=[] if index == 0 else pytest.mark.slow)
         for index, policy in enumerate(FINITE)
         if not isinstance(policy, qm.QuantileThompson) and not getattr(policy, "optimistic", False)
     ],

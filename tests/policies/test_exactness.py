@@ -3,38 +3,23 @@
 import jax
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import special
 
 import qmab_jax as qm
 from tests import reference
 
-from .replays import LENGTH, every_choice, tables, tie_orders
+from .comparisons import (
+    assert_draws_with,
+    assert_identifies_alike,
+    assert_takes_the_best_score,
+    with_its_last_round,
+)
+from .figures import slow
+from .replays import LENGTH, Table, tables, tie_orders
 
-RUNS = 2
-ROUNDING = 2e-5
 BOTH = ["finite", "continuous"]
-
-
-def slow(*values):
-    """A case that costs a compilation of its own, and whose parts the default cases cover."""
-    return pytest.param(*values, marks=pytest.mark.slow)
-
-
+# A slow case costs a compilation of its own, and the default cases cover its parts.
 MAINLY_FINITE = ["finite", slow("continuous")]
-
-
-def assert_takes_the_best_score(policy, table, scores_of, horizon=200):
-    """`scores_of(pulls)` rates the arms. Those with the same pulls and score must go by the run's order."""
-    arms = len(table.rewards)
-    before, chosen = every_choice(policy, table, horizon, RUNS)
-    assert (chosen[:, :arms] == np.arange(arms)).all()
-    for run, order in enumerate(tie_orders(0, RUNS, arms)):
-        for pulls, arm in zip(before[run, arms:], chosen[run, arms:], strict=True):
-            scores = scores_of(pulls)
-            where = f"{policy} chose {arm} after {pulls} in run {run}, against the scores {scores}"
-            assert scores[arm] >= scores.max() - ROUNDING * max(1, abs(scores.max())), where
-            if not isinstance(policy, qm.FractionalMoments):  # Its sums round by the order of arrival.
-                assert order[arm] == order[(scores == scores[arm]) & (pulls == pulls[arm])].min(), where
 
 
 @pytest.mark.parametrize("kind", [*BOTH, "wide"])
@@ -111,29 +96,6 @@ def test_optimistic_fractional_moments(beta):
         )
 
 
-def assert_draws_with(policy, table, shares_of, steps=8, runs=2048, inflation=1):
-    """Runs with the same pulls have seen the same rewards, so their next arms are a multinomial sample."""
-    arms = len(table.rewards)
-    before, chosen = every_choice(policy, table, arms + steps, runs)
-    states, group = np.unique(before.reshape(-1, arms), axis=0, return_inverse=True)
-    counts = np.zeros(states.shape)
-    np.add.at(counts, (group.ravel(), chosen.ravel()), 1)
-    misfit = freedom = tested = 0
-    for pulls, seen in zip(states, counts, strict=True):
-        sweeping = pulls.min() == 0 and not isinstance(policy, qm.QuantileThompson)
-        if sweeping or seen.sum() < 100 or (shares := shares_of(pulls)) is None:
-            continue
-        expected = shares * seen.sum()
-        rare = expected < 10
-        assert stats.poisson.sf(seen[rare].sum() - 1, expected[rare].sum()) > 1e-7, (pulls, seen, expected)
-        misfit += ((seen - expected)[~rare] ** 2 / expected[~rare]).sum()
-        freedom += (~rare).sum() - (not rare.any())
-        tested += seen.sum()
-    assert tested >= runs or isinstance(policy, qm.EpsilonGreedy)
-    assert misfit <= inflation * stats.chi2.isf(1e-6, max(freedom, 1)), (misfit, freedom)
-    return tested
-
-
 @pytest.mark.parametrize("kind", [*MAINLY_FINITE, "wide"])
 def test_softmax(kind):
     for table in tables(kind):
@@ -183,36 +145,6 @@ def test_thompson(tau, prior):
 
     # The reference is itself a sample, of at least ten times the size.
     assert_draws_with(qm.QuantileThompson(tau, prior), table, shares_of, steps=3, inflation=1.1)
-
-
-def with_its_last_round(found):
-    """The engine counts the first pulls of a round that the budget cuts, so that it spends all of it."""
-    pulls = found.pulls + np.isin(np.arange(len(found.pulls)), found.cut_short)
-    return found.best, pulls.sum(), found.stopped, pulls
-
-
-def assert_identifies_alike(policy, kind, rule, budgets=(LENGTH, 50, 203)):
-    """`rule(table, budget, order)` is the reference. The short budgets end inside a round."""
-    stops = 0
-    for table in tables(kind):
-        orders = tie_orders(0, RUNS, len(table.rewards))
-        steps = sorted(budgets)
-        played = qm.simulate(policy, table.bandit, horizon=LENGTH, runs=RUNS, record=steps).pulls.values
-        found = qm.identify(policy, table.bandit, budget=LENGTH, runs=RUNS)
-        for run, order in enumerate(orders):
-            for step, budget in enumerate(steps):
-                best, samples, stopped, pulls = with_its_last_round(rule(table, budget, order))
-                after_stopping = (budget - samples) * (np.arange(len(pulls)) == best)
-                assert played[run, step].tolist() == (pulls + after_stopping).tolist(), (run, budget)
-            mine = found.isel(run=run)
-            assert (mine.samples, mine.stopped, mine.pulls.values.tolist()) == (
-                samples,
-                stopped,
-                pulls.tolist(),
-            )
-            assert mine.best == best or not stopped
-            stops += stopped
-    assert stops > 0
 
 
 @pytest.mark.parametrize(
@@ -283,3 +215,29 @@ def test_quantile_rejects(kind, tau, budget):
         lambda t, _, order: reference.quantile_rejects(t.rewards, t.ends, tau, budget, -order),
         budgets=[LENGTH],
     )
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        qm.QUCB(0.3),
+        qm.QPAC(0.3, 0.1, 0.1, "rivals"),
+        qm.QLUCB(0.3, 0.02, 0.1),
+        qm.FractionalMoments(0, greedy=True),
+        slow(qm.KLQUCB(0.3)),
+        slow(qm.QPAC(0.3, 0.1, 0.1)),
+        slow(qm.QLUCB(0.3, 0.02, 0.1, "published")),
+        slow(qm.QuantileRejects(0.3, 500)),
+    ],
+    ids=repr,
+)
+def test_an_increasing_relabelling_changes_nothing_in_either_store(policy):
+    # These horizons are those of the tests above, whose programs then serve.
+    horizon = {qm.QUCB: 200, qm.KLQUCB: 200, qm.FractionalMoments: 100}.get(type(policy), LENGTH)
+    for rewards, scale in tables("finite")[:2]:
+        forms = [Table(rewards, scale), Table(rewards, qm.Ordinal([9, 7, 5, 3, 1], [-50, 0, 1, 2, 1e6]))]
+        for numbers in ([0, 1, 2, 3, 4], [-1e30, -1e-9, 0, 0.1, 0.1001]):
+            forms.append(Table(np.array(numbers)[rewards], qm.Real(numbers[0], numbers[-1])))
+        first, *others = (qm.simulate(policy, form.bandit, horizon=horizon, runs=8).pulls for form in forms)
+        for other in others:
+            np.testing.assert_array_equal(other, first)
