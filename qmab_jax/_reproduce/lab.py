@@ -27,7 +27,9 @@ class Sizes:
     long_tasks: int = 2_000
 
 
-QUICK = Sizes(horizon=10**5, taus=(0.1, 0.5, 0.9), random_epsilons=(0.03, 0.05, 0.1), long_tasks=256)
+QUICK = Sizes(
+    horizon=10**5, taus=(0.1, 0.5, 0.9), random_epsilons=(0.03, 0.05, 0.1), short_tasks=1_024, long_tasks=256
+)
 
 
 @dataclass(frozen=True)
