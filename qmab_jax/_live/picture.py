@@ -72,7 +72,7 @@ def _intervals(
     ax: Axes, decision: Decision, arms: list[ArmSummary], labels: dict[int, str], position: dict[Any, int]
 ) -> None:
     margin = max(0.5, len(position) / 20)
-    beyond = (-margin, len(position) - 1 + margin)
+    beyond = (-margin, max(len(position) - 1, 0) + margin)
     for row, arm in enumerate(arms):
         certified = arm.name in decision.certified
         colour = PALETTE[0] if certified else GREY

@@ -14,6 +14,7 @@ EVERY_POLICY = [
     QLUCB,
     qm.QLUCB(0.5, 0.05, 0.05, sampling="published"),
     QPAC,
+    qm.ThriftyQLUCB(0.5, 0.05, 0.05),
     qm.QuantileRejects(0.5, 300),
     qm.SuccessiveElimination(0.1, 0.05),
     qm.MedianElimination(0.9, 0.5),
