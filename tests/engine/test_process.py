@@ -1,0 +1,169 @@
+"""How the engine behaves in its process: memory, Ctrl-C, progress, JAX's settings and imports."""
+
+import _thread
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import tracemalloc
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import qmab_jax as qm
+from qmab_jax._engine import compiling, pool
+from qmab_jax._policies.grid import as_grid
+from qmab_jax._policies.registry import POLICIES
+from qmab_jax._results.running import run
+
+from .problems import SHARED
+
+ENDLESS = [qm.QUCB(0.5), qm.QPAC(0.5, 0, 1e-9)]
+TIED = qm.Categorical([[1, 0, 0, 0, 1]] * 4)
+
+
+def watched(policy, horizon, progress, runs=128, bandit=TIED):
+    steps = np.array([horizon // 2, horizon])
+    return run(as_grid(policy), bandit, steps, range(runs), 0, identifying=False, progress=progress)
+
+
+def python(code, **environment):
+    """What a fresh interpreter prints, as JSON."""
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("policy", ENDLESS, ids=repr)
+def test_memory_does_not_grow_with_the_horizon(policy):
+    def peak_bytes(horizon):
+        on_device = []
+        tracemalloc.start()
+        try:
+            watched(
+                policy, horizon, lambda _: on_device.append(sum(array.nbytes for array in jax.live_arrays()))
+            )
+            return tracemalloc.get_traced_memory()[1] + max(on_device)
+        finally:
+            tracemalloc.stop()
+
+    watched(policy, 10, lambda _: None)
+    # One bit a pull would add 1.6 MB.
+    assert peak_bytes(10**5) < peak_bytes(10**3) + 2**18
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak in Linux's units")
+def test_a_hundred_thousand_runs_stay_under_two_gigabytes():
+    code = """
+import resource, qmab_jax as qm
+qm.quantile_regret(qm.simulate(qm.QUCB(0.5), qm.problems.random(), horizon=1000, runs=100_000))
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+"""
+    assert python(code) < 2e9
+
+
+@pytest.mark.parametrize("policy", ENDLESS, ids=repr)
+def test_ctrl_c_ends_the_work_and_its_threads(policy):
+    reports = []
+
+    def interrupt(pulls):
+        reports.append(pulls)
+        if len(reports) == 3:
+            _thread.interrupt_main()
+        assert len(reports) < 300, "the work went on"
+
+    threads = set(threading.enumerate())
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            watched(policy, 2 * 10**9, interrupt, runs=1000)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert len(reports) < 300
+    assert set(threading.enumerate()) <= threads
+
+
+@pytest.mark.parametrize("policy", [qm.QUCB(0.5), qm.QPAC(0.5, 0.1, 0.1)], ids=repr)
+def test_progress_only_advances_and_adds_up_to_the_whole(policy):
+    reports = []
+    watched(policy, 5000, reports.append, runs=300, bandit=SHARED)
+    assert len(reports) > 2 and min(reports) >= 0 and sum(reports) == 300 * 5000
+
+
+@pytest.mark.parametrize(("quiet_seconds", "shown"), [(0, True), (10**6, False)])
+def test_the_bar_goes_to_standard_error_and_only_on_long_work(monkeypatch, capsys, quiet_seconds, shown):
+    monkeypatch.setattr(pool, "_QUIET_SECONDS", quiet_seconds)
+    qm.simulate(qm.QUCB(0.5), SHARED, horizon=100)
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert ("QUCB" in err and "pulls" in err) if shown else err == ""
+
+
+def test_a_refused_compiler_option_is_left_out_and_the_rest_are_kept(monkeypatch):
+    accepted = compiling.compiler_options("cpu")
+    monkeypatch.setitem(compiling._CPU_OPTIONS, "xla_cpu_option_of_the_future", 1)
+    compiling.compiler_options.cache_clear()
+    try:
+        assert accepted and compiling.compiler_options("cpu") == accepted
+        program = compiling.compiled(lambda x: x + 1, (np.int32(1),), jax.devices()[0])
+        assert program(np.int32(1)) == 2
+    finally:
+        compiling.compiler_options.cache_clear()
+    assert compiling.compiler_options("gpu") == {}
+
+
+def test_64_bit_mode_changes_no_result():
+    code = """
+import json, qmab_jax as qm
+bandit = qm.problems.random(arms=4, levels=5, seed=1)
+results = [
+    qm.simulate(qm.QUCB(0.5), bandit, horizon=500, runs=20, record=2),
+    qm.identify(qm.QPAC(0.5, 0.1, 0.1), bandit, budget=10**5, runs=200),
+]
+print(json.dumps([result.pulls.values.tolist() for result in results]))
+"""
+    assert python(code, JAX_ENABLE_X64="1") == [
+        qm.simulate(qm.QUCB(0.5), SHARED, horizon=500, runs=20, record=2).pulls.values.tolist(),
+        qm.identify(qm.QPAC(0.5, 0.1, 0.1), SHARED, budget=10**5, runs=200).pulls.values.tolist(),
+    ]
+
+
+@pytest.mark.parametrize("kind", POLICIES.values())
+def test_64_bit_mode_widens_no_state(kind):
+    """Traced only. A state that widened would be refused by the engine's loop."""
+    arguments = {"tau": 0.5, "epsilon": 0.1, "delta": 0.1, "budget": 50, "temperature": 1}
+    policy = kind(**{name: arguments[name] for name in arguments if name in kind.__dataclass_fields__})
+
+    def one_round(agent):
+        state = agent.init(jax.random.key(0))
+        return state, agent.update(state, agent.select(state), jnp.ones(2))
+
+    for scale in [qm.Ordinal(range(2))] + [qm.Real()] * (kind is not qm.QuantileThompson):
+        with jax.enable_x64(True):
+            before, after = jax.eval_shape(one_round, qm.bind(policy, 2, scale))
+        types = [leaf.dtype for leaf in jax.tree.leaves(after)]
+        assert types == [leaf.dtype for leaf in jax.tree.leaves(before)]
+        assert max(dtype.itemsize for dtype in types) == 4
+
+
+def test_importing_makes_no_array_changes_no_setting_and_loads_nothing_heavy():
+    code = """
+import json, sys
+import qmab_jax as qm
+bare = [name for name in ["jax", "xarray", "scipy"] if name in sys.modules]
+import jax
+settings = dict(jax.config.values)
+qm.QUCB(0.5), qm.QLUCB(0.5, 0.1, 0.1), qm.problems.random(), qm.simulate, qm.bind, qm.save, qm.check_policy
+heavy = list({"matplotlib", "h5netcdf", "h5py", "openpyxl", "distributed"} & set(sys.modules))
+changed = [name for name in settings if jax.config.values[name] != settings[name]]
+jax.config.update("jax_num_cpu_devices", 2)  # Refused once an array has started the backend.
+print(json.dumps([bare, heavy, changed, len(jax.live_arrays())]))
+"""
+    assert python(code) == [[], [], [], 0]
