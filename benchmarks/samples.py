@@ -83,8 +83,10 @@ def random_problems(runs: int, seed: int) -> None:
 
 
 def other_problems(runs: int, seed: int) -> None:
+    # The needle takes each position in turn, since the published rule favours the first.
+    needle = 0.45 + 0.1 * (np.arange(15) == np.arange(runs)[:, None] % 15)
     problems = {
-        "Needle, 15 arms": qm.problems.needle(),
+        "Needle, 15 arms": qm.Bernoulli(needle),
         "Streptomycin trial": qm.Categorical([[14, 6, 12, 3, 13, 4], [4, 6, 5, 2, 10, 28]]),
         "Gaussian, 10 arms": qm.problems.gaussian(runs, seed=seed),
     }

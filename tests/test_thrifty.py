@@ -6,7 +6,7 @@ from scipy import stats
 
 import qmab_jax as qm
 from benchmarks.hard_cases import barely_wrong_rivals, hard_cases, wrong_answers
-from tests.policies.test_exactness import assert_identifies_alike
+from tests.policies.comparisons import assert_identifies_alike
 from tests.reference.thrifty import thrifty_qlucb
 
 BUDGET = 10**7

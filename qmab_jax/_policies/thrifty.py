@@ -46,11 +46,11 @@ class ThriftyQLUCB(Policy, _batched=True):
     delta: float
     tuned_for: float = 100
 
-    _to_bound_above: MixtureTable = derived()
-    _to_bound_below: MixtureTable = derived()
-    _relaxed: Share = derived()
-    _midway: Share = derived()
-    _trivial: Any = derived()
+    _to_bound_above: MixtureTable = derived(init=False)
+    _to_bound_below: MixtureTable = derived(init=False)
+    _relaxed: Share = derived(init=False)
+    _midway: Share = derived(init=False)
+    _trivial: Any = derived(init=False)
 
     def __post_init__(self) -> None:
         self._check(
