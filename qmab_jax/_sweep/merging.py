@@ -20,7 +20,7 @@ from .study import Part, Study
 
 LAYOUT_VERSION = 1
 
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**24
 _MOST_BLOCK_RUNS = 4096
 
 

@@ -4,12 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from scipy.special import ndtri, stdtrit
 
 from .._bandits.base import Bandit
-from .._results import metrics
-from .._results.datasets import truth_variables
 from .entries import Table
 from .shards import Arrays
 from .study import Study
@@ -34,9 +31,17 @@ def score(study: Study, policy: Table, bandit: Bandit, block: Arrays) -> Arrays:
         optimal = np.broadcast_to(bandit.optimal(tau, epsilon), block["pulls"].shape)
         scores = block | {"correct": optimal[np.arange(runs), block["best"]]}
         return {name: scores[name] for name in _IDENTIFICATION_TYPES}
-    result: xr.Dataset = truth_variables(bandit, runs).assign(pulls=(("run", "step", "arm"), block["pulls"]))
-    found = (metrics.quantile_regret(result, tau), metrics.accuracy(result, tau), metrics.mean_regret(result))
-    return {str(metric.name): metric.transpose("run", "step").values for metric in found}
+
+    # The sums of the public metrics, without labels: on small blocks those cost more than the sums.
+    def weighed(weights: np.ndarray) -> np.ndarray:
+        return np.einsum("...k,...k->...", pulls, weights.astype(np.float64)[..., None, :])
+
+    pulls, gaps = block["pulls"].astype(np.float64), bandit.regret_gaps(tau)
+    return {
+        "quantile_regret": weighed(gaps),
+        "accuracy": weighed(gaps == 0) / np.array(study.steps),
+        "mean_regret": weighed(bandit._truth.mean_gaps()),
+    }
 
 
 @dataclass
