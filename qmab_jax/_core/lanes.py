@@ -4,25 +4,42 @@ XLA's CPU code vectorises elementwise loops over the last axis, and little else.
 reduced by unrolled elementwise operations, and `hold` says where one loop ends and the next begins.
 """
 
+import contextlib
+import contextvars
 import functools
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
 
-_Tree = TypeVar("_Tree")
-
-_UNROLLED = 16  # Longer axes are reduced in groups, so that compile time grows with the logarithm.
+_UNROLLED = 24  # Longer axes are reduced in groups, so that compile time grows with the logarithm.
 _GROUPS = 10
 
 
-def hold(value: _Tree) -> _Tree:
+_one_kernel = contextvars.ContextVar("one_kernel", default=False)
+_barrier_call = jax.jit(lambda value: lax.optimization_barrier(value))
+
+
+@contextlib.contextmanager
+def for_one_kernel() -> Iterator[None]:
+    """Trace a program that is to be compiled as one CPU kernel, which can hold no barrier and no scatter."""
+    token = _one_kernel.set(True)
+    try:
+        yield
+    finally:
+        _one_kernel.reset(token)
+
+
+def hold(value: Any) -> Array:
     """Compute `value` once. XLA would otherwise repeat it inside every loop that broadcasts it."""
-    return jax.tree.map(lax.optimization_barrier, value)
+    if _one_kernel.get():  # Fusion stops at a call, and LLVM then inlines it to nothing.
+        return set_xla_metadata(_barrier_call(value), inlineable="false")
+    return lax.optimization_barrier(value)
 
 
 def positions(length: int, trailing: int) -> np.ndarray:
@@ -30,10 +47,15 @@ def positions(length: int, trailing: int) -> np.ndarray:
     return np.arange(length, dtype=np.int32).reshape(length, *[1] * trailing)
 
 
+def is_short(array: Any) -> bool:
+    """Whether `fold` takes its rows one by one."""
+    return len(array) <= _UNROLLED
+
+
 def fold(combine: Callable[[Any, Any], Any], term: Callable[..., Any], *arrays: Any) -> Any:
     """Reduce `term` of the rows of `arrays` by `combine`, in one pass that stores no term."""
     length = len(arrays[0])
-    if length <= _UNROLLED:
+    if is_short(arrays[0]):
         return functools.reduce(combine, [term(*(array[row] for array in arrays)) for row in range(length)])
     size, spare = divmod(length, _GROUPS)
     groups = [term(*(array[group * size :][:size] for array in arrays)) for group in range(_GROUPS)]
@@ -74,7 +96,14 @@ def row_at(values: Array, index: Array) -> Array:
 
 def lookup(table: Array, index: Array) -> Array:
     """`table[index]` from a flat table that all runs share. The index must be in range."""
-    return hold(table.at[hold(index)].get(mode="promise_in_bounds", wrap_negative_indices=False))
+    return hold(table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False))
+
+
+def table_row(table: Array, index: Array) -> Array:
+    """`table[index]` from a matrix that all runs share, `[columns, *runs]`."""
+    if is_short(table):
+        return row_at(table.reshape(*table.shape, *[1] * index.ndim), index)
+    return lookup(table.ravel(), index * table.shape[1] + positions(table.shape[1], index.ndim))
 
 
 def _flat_index(buffer: Array, index: Array) -> Array:
@@ -90,5 +119,20 @@ def read(buffer: Array, index: Array) -> Array:
 
 def write(buffer: Array, index: Array, value: Array, where: Array) -> Array:
     """`buffer[index] = value` in each run, wherever `where` holds."""
-    flat = buffer.reshape(-1).at[jnp.where(where, _flat_index(buffer, index), buffer.size)]
-    return flat.set(value, mode="drop", wrap_negative_indices=False).reshape(buffer.shape)
+    if not _one_kernel.get():
+        flat = buffer.reshape(-1).at[jnp.where(where, _flat_index(buffer, index), buffer.size)]
+        return flat.set(value, mode="drop", wrap_negative_indices=False).reshape(buffer.shape)
+    lanes = np.arange(math.prod(buffer.shape[1:]), dtype=np.int32).reshape(buffer.shape[1:])
+    entries = [hold(array).ravel() for array in jnp.broadcast_arrays(index, lanes, value, where)]
+
+    def write_one(entry: Array, buffer: Array) -> Array:
+        row, lane, new, wanted = (
+            lax.dynamic_index_in_dim(array, entry, allow_negative_indices=False)[0] for array in entries
+        )
+        place, cell = (row, lane)[: buffer.ndim], (1,) * buffer.ndim
+        old = lax.dynamic_slice(buffer, place, cell, allow_negative_indices=False)
+        return lax.dynamic_update_slice(
+            buffer, jnp.where(wanted, new, old), place, allow_negative_indices=False
+        )
+
+    return lax.fori_loop(0, len(entries[0]), write_one, buffer)

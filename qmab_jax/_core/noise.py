@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from .elementary import normal_quantile
 from .lanes import hold, positions
 from .struct import Struct
 
@@ -42,7 +43,7 @@ def unit_interval(bits: Array) -> Array:
 
 
 def standard_normal(bits: Array) -> Array:
-    return np.float32(np.sqrt(2)) * lax.erf_inv(2 * unit_interval(bits) - 1)
+    return normal_quantile(unit_interval(bits))
 
 
 class Noise(Struct):
@@ -54,6 +55,15 @@ class Noise(Struct):
     def words(self, slots: Array | np.ndarray) -> tuple[Array, Array]:
         """Two words of 32 random bits for each slot."""
         return threefry(self.key, jnp.asarray(self.round, jnp.uint32), jnp.asarray(slots, jnp.uint32))
+
+    def word_pairs(self, slots: Array | np.ndarray) -> tuple[Array, Array]:
+        """`words`, from one loop. A loop has a single output on a CPU, so the two ride in a complex number."""
+        pairs = hold(
+            lax.complex(*(lax.bitcast_convert_type(word, jnp.float32) for word in self.words(slots)))
+        )
+        return lax.bitcast_convert_type(pairs.real, jnp.uint32), lax.bitcast_convert_type(
+            pairs.imag, jnp.uint32
+        )
 
     def bits(self, first_slot: int, count: int | None = None) -> Array:
         """A word for each run or, given `count`, so many along a new leading axis."""

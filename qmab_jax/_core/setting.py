@@ -25,10 +25,3 @@ class Setting(Struct):
             return cls(arms, len(scale), 0, np.int32(0), np.int32(len(scale) - 1), values)
         ends = [end * np.inf if abs(end) > FLOAT32_MAX else end for end in (scale.low, scale.high)]
         return cls(arms, None, capacity, np.float32(ends[0]), np.float32(ends[1]), None)
-
-    def with_unit_values(self) -> Self:
-        """The same, with the levels' values scaled by a power of two to span about 1."""
-        if self.values is None:
-            return self
-        _, exponent = np.frexp(float(self.values[-1]) - float(self.values[0]))
-        return self.replace(values=np.ldexp(self.values, 1 - exponent))

@@ -1,7 +1,7 @@
 """Frozen dataclasses that are JAX pytrees."""
 
 import dataclasses
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, dataclass_transform
 
 import jax
 
@@ -13,7 +13,7 @@ def static(**options: Any) -> Any:
     return dataclasses.field(metadata={"static": True}, **options)
 
 
-def derived(*, init: bool = False) -> Any:
+def derived(*, init: Literal[False] = False) -> Any:
     """A field that is filled in on the host once the problem is known."""
     return dataclasses.field(default=None, init=init, repr=False, compare=False)
 

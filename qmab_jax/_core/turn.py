@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .lanes import fold, greatest, hold, least, positions, total
+from .elementary import exp
+from .lanes import fold, greatest, hold, is_short, least, positions, total
 from .noise import ORDER_SLOTS, POLICY_SLOTS, Noise, unit_interval
 from .struct import Struct
 
@@ -52,7 +53,7 @@ class Turn(Struct):
         lowest = fold(jnp.minimum, lambda row: row, score)
         first = fold(jnp.minimum, lambda row, rank: jnp.where(row == lowest, rank, _NEVER), score, order)
         # With no arm to choose from, or a NaN among the scores, this is no arm's position.
-        return hold(first & _position_mask(len(order)))
+        return first & _position_mask(len(order))
 
     def highest(self, score: Array, among: Array | None = None) -> Array:
         """The arm with the greatest score, among a mask of arms if one is given."""
@@ -64,7 +65,7 @@ class Turn(Struct):
             log_weights = jnp.where(self._available, log_weights, -jnp.inf)
         log_weights = hold(log_weights)
         peak = greatest(log_weights)
-        weights = jnp.where(log_weights == peak, 1, jnp.exp(log_weights - peak))
+        weights = jnp.where(log_weights == peak, 1, exp(log_weights - peak))
         weights = hold(weights if self._available is None else weights * self._available)
         return _invert(weights, unit_interval(self._noise.bits(POLICY_SLOTS)))
 
@@ -82,7 +83,7 @@ class Turn(Struct):
         """The first arm with no pulls while there is one, and `then` afterwards."""
         arms = len(pulls)
         if self._scripted:
-            return hold(jnp.where(self.t < arms, self.t, then))
+            return jnp.where(self.t < arms, self.t, then)
         waiting = pulls == 0 if self._available is None else (pulls == 0) & self._available
         first = least(jnp.where(waiting, positions(arms, pulls.ndim - 1), arms))
         return jnp.where(first < arms, first, then)
@@ -94,7 +95,7 @@ class Turn(Struct):
 
 def _invert(weights: Array, uniform: Array) -> Array:
     """The row in whose share of the weights `uniform` falls. Never one of weight 0."""
-    if len(weights) > 16:
+    if not is_short(weights):
         running = hold(jax.lax.associative_scan(jnp.add, weights))
         rows = positions(len(weights), weights.ndim - 1)
         begun = running - weights <= uniform * running[-1]
@@ -104,4 +105,4 @@ def _invert(weights: Array, uniform: Array) -> Array:
     for row, weight in enumerate(weights):
         arm = jnp.where((left >= 0) & (weight > 0), row, arm)
         left = left - weight
-    return hold(arm)
+    return arm

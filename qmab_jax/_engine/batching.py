@@ -86,6 +86,10 @@ class _Mapped(Policy, _batched=True):
                 )
             return new
 
+        if type(self.policy).update is Policy.update and is_store(state.state):
+            return _Counted(
+                state.tally.add(arm, reward), state.state.add(arm, reward)
+            )  # A store needs no vmap.
         new = _over_runs(checked, turn, state.state, arm, reward)
         if not turn._in_step and not is_store(new):  # A store ignores NO_ARM by itself, and may be large.
             pulled = as_mask(arm, self.arms, state.tally.pulls.ndim - 1).any(axis=0)

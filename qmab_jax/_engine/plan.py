@@ -12,7 +12,7 @@ from .._core.noise import Noise
 from .._core.turn import Turn
 from .._policies.base import Policy
 
-_CPU_WIDTH = 128  # Narrower tiles spend their time between kernels, and wider ones leave the cache.
+_CPU_WIDTH = 64  # Narrower tiles spend their time between kernels, and wider ones leave the cache.
 _CPU_NARROW_WIDTH = 32
 _CPU_TILE_BYTES = 2**18
 _CPU_TILES = 32

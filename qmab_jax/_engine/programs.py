@@ -90,11 +90,12 @@ def _rounds_apart(options: Options, policy: Policy, source: Source, lanes: Lanes
     def one_round(so_far: tuple[Array, Lanes]) -> tuple[Array, Lanes]:
         rounds, lanes = so_far
         turn = _turn(lanes)
-        choice = hold(policy.select(lanes.state, turn))
+        choice, stopped = policy._select_or_stop(lanes.state, turn)
+        choice = hold(choice)
         arms = as_slots(choice, 1)
         size = total(choice if choice.dtype == bool else (arms >= 0) & (arms < policy.arms))
         status = jnp.where(size == 0, CHOSE_NOTHING, jnp.where(size > span[1] - lanes.t, AT_LIMIT, GOING))
-        stopped = (lanes.status == STOPPED) | policy.verdict(lanes.state, turn).stopped
+        stopped = (lanes.status == STOPPED) | stopped
         status = hold(jnp.where(stopped, STOPPED, status).astype(jnp.int32))
         going = status == GOING
         lanes = _pull(options, policy, source, lanes, hold(only_where(going, choice)), turn)

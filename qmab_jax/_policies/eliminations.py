@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from .._core import checks
-from .._core.lanes import greatest, greatest_of_others, lookup, positions, total
+from .._core.lanes import greatest, greatest_of_others, hold, lookup, total
 from .._core.setting import Setting
 from .._core.struct import derived
 from .._core.turn import Turn
@@ -113,9 +113,13 @@ class MedianElimination(Policy, _batched=True):
         return lax.cond(over.any(), lambda: self._halve(state, over, turn), lambda: state)
 
     def _halve(self, state: Phase, over: Array, turn: Turn) -> Phase:
-        arms = jnp.broadcast_to(positions(self.arms, over.ndim), state.active.shape)
-        behind = jnp.where(state.active, -state.fresh.mean(), jnp.inf)
-        places = jnp.argsort(lax.sort((behind, turn._order, arms), dimension=0, num_keys=2)[-1], axis=0)
+        means = hold(jnp.where(state.active, state.fresh.mean(), -jnp.inf))
+
+        def count_ahead(rival: Array, places: Array) -> Array:
+            first = turn._order[rival] < turn._order
+            return places + ((means[rival] > means) | ((means[rival] == means) & first))
+
+        places = lax.fori_loop(0, self.arms, count_ahead, jnp.zeros_like(state.fresh.pulls))
         empty = jax.tree.map(lambda leaf: jnp.reshape(leaf, leaf.shape + (1,) * over.ndim), self.init().fresh)
         halved = Phase(state.rewards, empty, 2 * places < total(state.active), state.number + 1)
         return jax.tree.map(lambda new, old: jnp.where(over, new, old), halved, state)

@@ -1,6 +1,6 @@
 """Algorithm 1 of Narayanan and Ravindran, *Fractional Moments on Bandit Problems* (UAI 2011)."""
 
-from typing import Self
+from typing import Any, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -8,9 +8,12 @@ from jax import Array
 from .._core import checks
 from .._core.lanes import greatest
 from .._core.setting import Setting
+from .._core.struct import derived
 from .._core.turn import Turn
-from .._stats.pair_store import LevelPairStore, PairStore, pair_store
+from .._stats.pair_store import PairStore, level_gains, pair_store
 from .base import Policy
+
+_RECOUNT_EVERY = 1024  # Pulls between recounts on a finite scale, which keep rounding from adding up.
 
 
 class FractionalMoments(Policy, _batched=True):
@@ -28,6 +31,8 @@ class FractionalMoments(Policy, _batched=True):
     greedy: bool = False
     optimistic: bool = False
 
+    _gains: Any = derived()  # (x − y)^β as a table, or on a continuous scale just β.
+
     def __post_init__(self) -> None:
         self._check(
             beta=checks.number("beta", self.beta, 0, ends="[)"),
@@ -40,12 +45,14 @@ class FractionalMoments(Policy, _batched=True):
             raise ValueError(
                 "FractionalMoments(optimistic=True) needs a finite scale (Ordinal), got a Real one"
             )
-        return super()._prepare(setting.with_unit_values())  # A common factor changes no choice.
+        gains = self.beta if setting.levels is None else level_gains(setting.values, self.beta)
+        return self.replace(_setting=setting, _gains=gains)
 
-    def init(self) -> PairStore:
+    def init(self) -> Any:
+        store: Any = pair_store(self._setting)
         if self.optimistic:
-            return pair_store(self._setting, self.beta, spread=1 / len(self._setting.values), on_top=1)
-        return pair_store(self._setting, self.beta)
+            return store.replace(on_top=jnp.float32(1)).recounted(jnp.bool_(True), self._gains)
+        return store
 
     def select(self, state: PairStore, turn: Turn) -> Array:
         preferences = state.log_preferences()  # steps 1 to 3
@@ -54,10 +61,13 @@ class FractionalMoments(Policy, _batched=True):
             arm = jnp.where(greatest(preferences) > -jnp.inf, turn.highest(preferences), arm)
         return turn.each_arm_once(state.pulls, then=arm)
 
-    def update(self, state: PairStore, arm: Array, reward: Array, turn: Turn) -> PairStore:
-        state, t = state.add(arm, reward), turn.t + 1
-        if not isinstance(state, LevelPairStore):
+    def update(self, state: Any, arm: Array, reward: Array, turn: Turn) -> PairStore:
+        state, t = state.count(arm, reward, self._gains), turn.t + 1
+        if self._setting.levels is None:
             return state
-        sweeps = t // self.arms
-        doubled = (t % self.arms == 0) & (sweeps >= 2) & (sweeps & (sweeps - 1) == 0) & (arm >= 0)
-        return state.settled(t, more_on_top=doubled if self.optimistic else False)
+        due = t % _RECOUNT_EVERY == 0
+        if self.optimistic:
+            sweeps = t // self.arms
+            doubled = (t % self.arms == 0) & (sweeps >= 2) & (sweeps & (sweeps - 1) == 0)
+            state, due = state.replace(on_top=state.on_top + (doubled & (arm >= 0))), due | doubled
+        return state.recounted(due, self._gains)

@@ -66,21 +66,19 @@ class QLUCB(Policy, _batched=True):
             self._to_bound_above(n)
         )
 
-    def _certified(self, state: Store) -> Array:
-        lower, upper = self._bounds(state)
-        return hold((lower >= greatest_of_others(upper, self._setting.bottom)) | self._trivial)
+    def _certified(self, lower: Array, upper: Array) -> Array:
+        return (lower >= greatest_of_others(upper, self._setting.bottom)) | self._trivial
 
-    def select(self, state: Store, turn: Turn) -> Array:
-        lower, upper = self._bounds(state)
+    def _sample(self, state: Store, lower: Array, upper: Array, turn: Turn) -> Array:
         arms = positions(self.arms, lower.ndim - 1)
         if self.sampling == "published":
-            leader = turn._by_position().highest(lower)
+            leader = hold(turn._by_position().highest(lower))
             challenger = turn._by_position().highest(upper, among=arms != leader)
             return turn.each_arm_once(state.pulls, then=jnp.where(turn.t % 2 == 0, leader, challenger))
 
-        target = greatest(state.quantile(self._midway))
-        leader = turn.lowest(state.share_below(target))
-        challenger = turn.lowest(-upper, state.pulls, among=arms != leader)
+        target = greatest(state.quantile(self.tau + self.epsilon / 2))
+        leader = hold(turn.lowest(state.share_below(target)))
+        challenger = hold(turn.lowest(-upper, state.pulls, among=arms != leader))
         leader = jnp.where(row_at(lower, leader) < target, leader, NO_ARM)
         challenger = jnp.where(
             (challenger < self.arms) & (row_at(upper, challenger) > target), challenger, NO_ARM
@@ -90,10 +88,18 @@ class QLUCB(Policy, _batched=True):
             [jnp.where(unpulled >= 0, unpulled, leader), jnp.where(unpulled >= 0, NO_ARM, challenger)]
         )
 
+    def select(self, state: Store, turn: Turn) -> Array:
+        return self._sample(state, *self._bounds(state), turn)
+
+    def _select_or_stop(self, state: Store, turn: Turn) -> tuple[Array, Array]:
+        bounds = self._bounds(state)
+        return self._sample(state, *bounds, turn), total(self._certified(*bounds)) > 0
+
     def verdict(self, state: Store, turn: Turn) -> Verdict:
-        certified = self._certified(state)
+        lower, upper = self._bounds(state)
+        certified = self._certified(lower, upper)
         stopped = total(certified) > 0
         ties = turn._by_position() if self.sampling == "published" else turn
-        answer = ties.highest(self._bounds(state)[0], among=certified)
+        answer = ties.highest(lower, among=certified)
         leader = quantile_leader(state, self._midway, turn, among=jnp.ones_like(certified))
         return Verdict(jnp.where(stopped, answer, leader), stopped)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from .._core import checks
-from .._core.lanes import greatest, least, lookup, positions, total
+from .._core.lanes import greatest, hold, least, lookup, positions, total
 from .._core.setting import Setting
 from .._core.struct import derived
 from .._core.turn import Turn
@@ -71,7 +71,7 @@ class QuantileRejects(Policy, _batched=True):
             quantiles = rewards.quantile(self._share)
             lowest = least(jnp.where(active, quantiles, greatest(quantiles)))
             worst = turn.highest(rewards.share_below(lowest), among=active & (quantiles == lowest))
-            return active & ~(phase_is_over(active) & (positions(self.arms, active.ndim - 1) == worst))
+            return active & ~(phase_is_over(active) & (positions(self.arms, active.ndim - 1) == hold(worst)))
 
         # Phases with the same quota end together.
         return State(

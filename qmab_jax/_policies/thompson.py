@@ -3,14 +3,14 @@
 from typing import Self
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from .._core import checks
-from .._core.lanes import greatest, hold, positions, total
+from .._core.lanes import greatest
 from .._core.setting import Setting
 from .._core.turn import Turn
-from .._stats.count_store import CountStore
-from .._stats.dirichlet import dirichlet
+from .._stats.posterior import drawn_shares_below_best_quantile
+from .._stats.store import Store
 from .base import Policy
 
 
@@ -32,10 +32,8 @@ class QuantileThompson(Policy, _batched=True):
             raise ValueError("QuantileThompson needs a finite scale (Ordinal), got a Real one; try KLQUCB")
         return super()._prepare(setting)
 
-    def select(self, state: CountStore, turn: Turn) -> Array:
-        drawn = dirichlet(state.counts() + self.prior, turn._noise)
-        cdf = hold(lax.associative_scan(jnp.add, drawn))
-        levels = positions(len(drawn), drawn.ndim - 1)
-        target = greatest(total((cdf <= self.tau) & (levels < len(drawn) - 1)))
-        # The least share below is the greatest share above, and is not rounded to 1.
-        return turn.lowest(total(jnp.where(levels < target, drawn, 0)))
+    def select(self, state: Store, turn: Turn) -> Array:
+        levels = len(self._setting.values)
+        below = drawn_shares_below_best_quantile(state, levels, self.prior, self.tau, turn._noise)
+        # With nothing below the bottom level all arms tie, and must share the pulls.
+        return jnp.where(greatest(below) > 0, turn.lowest(below), turn.draw(jnp.zeros_like(below)))

@@ -46,11 +46,11 @@ class ThriftyQLUCB(Policy, _batched=True):
     delta: float
     tuned_for: float = 100
 
-    _to_bound_above: MixtureTable = derived(init=False)
-    _to_bound_below: MixtureTable = derived(init=False)
-    _relaxed: Share = derived(init=False)
-    _midway: Share = derived(init=False)
-    _trivial: Any = derived(init=False)
+    _to_bound_above: MixtureTable = derived()
+    _to_bound_below: MixtureTable = derived()
+    _relaxed: Share = derived()
+    _midway: Share = derived()
+    _trivial: Any = derived()
 
     def __post_init__(self) -> None:
         self._check(
@@ -83,7 +83,7 @@ class ThriftyQLUCB(Policy, _batched=True):
         at_most = jnp.round(n * state.share_below(_just_above(x)))
         to_lead = hold(jnp.where(lower >= x, 0, _pulls_to_reach(self._to_bound_below, at_least, n)))
         to_trail = hold(jnp.where(upper <= x, 0, _pulls_to_reach(self._to_bound_above, at_most, n)))
-        leader = turn.lowest(to_lead - to_trail)
+        leader = hold(turn.lowest(to_lead - to_trail))
         pulls_left = hold(jnp.where(positions(self.arms, x.ndim) == leader, to_lead, to_trail))
         return _Plan(leader, pulls_left, total(pulls_left))
 
@@ -122,8 +122,7 @@ def _pulls_to_reach(threshold: MixtureTable, successes: Array, n: Array) -> Arra
     rate e/n once e is clearly positive, and stays above 0 otherwise, so bad luck never rules a plan out.
     """
     missing = jnp.maximum(threshold(n) - successes, 1)
-    p = jnp.asarray(threshold.p.numerator, jnp.float32) / threshold.p.denominator
-    draws = jnp.maximum(n, 1).astype(jnp.float32)
+    p, draws = threshold.p, jnp.maximum(n, 1).astype(jnp.float32)
     excess, variance = successes - p * draws, jnp.maximum(draws * p * (1 - p), _LEAST_VARIANCE)
     spread = jnp.abs(excess) + jnp.sqrt(excess * excess + variance)
     # The second form is the first without its cancellation.
@@ -138,6 +137,6 @@ def _just_above(x: Array) -> Array:
 
 
 def _cheaper(first: _Plan, second: _Plan) -> _Plan:
-    return hold(
-        jax.tree.map(lambda kept, other: jnp.where(second.cost < first.cost, other, kept), first, second)
+    return jax.tree.map(
+        lambda kept, other: hold(jnp.where(second.cost < first.cost, other, kept)), first, second
     )

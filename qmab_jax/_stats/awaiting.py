@@ -46,5 +46,6 @@ class Awaiting(Store):
             jnp.where((rank < 1) | ~self.available, 0, jnp.where(rank > self.pulls, seen + 1, within))
         )
 
-    def counts(self) -> Array:
-        return self.seen.counts() * self.seen._per_pull(self.pulls)
+    def _count_below(self, x: Array) -> Array:
+        below = jnp.round(self.seen.share_below(x) * self.pulls).astype(jnp.int32)
+        return jnp.where(self.available, jnp.minimum(below, self.pulls), self.pulls)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from .._core.elementary import exp, expm1, log, log1p
 from .._core.lanes import hold
 
-_NEWTON_STEPS = 4
 _TINY = np.float32(1e-30)
 
 
@@ -21,7 +21,7 @@ def radius_offset(delta: float, arms: int) -> float:
 def anytime_radius(pulls: Array, offset: Any) -> Array:
     """c_m(δ) = sqrt(ln(π²m²/(3δ)) / (2m)), infinite at m = 0. It takes 2 ln m, as m² overflows."""
     m = pulls.astype(jnp.float32)
-    return hold(jnp.sqrt((offset + 2 * jnp.log(jnp.maximum(m, 1))) / (2 * m)))
+    return hold(jnp.sqrt((offset + 2 * log(jnp.maximum(m, 1))) / (2 * m)))
 
 
 def log_time(t: Array) -> Array:
@@ -44,12 +44,11 @@ def kl_lower_bound(p: Array, allowance: Array) -> Array:
     # Start from kl ≈ odds·s²/2 near 0 and kl ≈ p·s far from it.
     linear = allowance / jnp.maximum(p, _TINY)
     s = hold(jnp.minimum(linear + jnp.sqrt(2 * linear * rest), 80))
-    for _ in range(_NEWTON_STEPS):
-        shrink = hold(-jnp.expm1(-s))  # 1 − q/p
-        kl = p * s - rest * jnp.log1p(odds * shrink)
-        slope = p * shrink / jnp.maximum(rest + p * shrink, _TINY)
-        s = hold(jnp.clip(s - (kl - allowance) / jnp.maximum(slope, _TINY), 0, 80))
-    return jnp.where(p > 0, p * jnp.exp(-s), 0)
+    for _ in range(3):
+        shrink = hold(-expm1(-s))  # 1 − q/p
+        kl, gap = p * s - rest * log1p(odds * shrink), p * shrink
+        s = hold(jnp.clip(s - (kl - allowance) * (rest + gap) / jnp.maximum(gap, _TINY), 0, 80))
+    return p * exp(-s)
 
 
 def least_share_ruling_out(tau: Any, allowance: Array) -> Array:
@@ -57,8 +56,9 @@ def least_share_ruling_out(tau: Any, allowance: Array) -> Array:
     room = 1 - tau
     most = room * np.float32(1 - 1e-6)
     gap = hold(jnp.minimum(jnp.sqrt(2 * tau * room * allowance) + allowance * room / 3, most))
-    for _ in range(_NEWTON_STEPS):
-        up, down = hold(jnp.log1p(gap / tau)), hold(jnp.log1p(-gap / room))
+    for _ in range(4):
+        up, down = log1p(gap * (1 / tau)), log1p(gap * (-1 / room))
         kl = (tau + gap) * up + (room - gap) * down
         gap = hold(jnp.clip(gap - (kl - allowance) / jnp.maximum(up - down, _TINY), 0, most))
-    return jnp.where(allowance <= -jnp.log(tau), tau + gap, 2)
+    # At τ = ½ and t = 2ⁿ the two sides are equal, and rounding must not decide.
+    return jnp.where(allowance <= -jnp.log(tau) * np.float32(1 + 1e-6), tau + gap, 2)

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from .._core.choice import by_arm
-from .._core.lanes import fold, hold, positions
+from .._core.lanes import fold, hold, is_short, positions
 from .store import Store
 
 
@@ -38,7 +38,7 @@ class CountStore(Store):
     def order_statistic(self, rank: Array) -> Array:
         if len(self.values) == 1:
             return jnp.zeros_like(self.pulls)
-        rank = hold(rank)
+        rank = rank if is_short(self.at_most) else hold(rank)
         return hold(fold(jnp.add, lambda count: (count < rank).astype(jnp.int32), self.at_most))
 
     def _count_below(self, x: Array) -> Array:
@@ -47,8 +47,3 @@ class CountStore(Store):
         return fold(
             jnp.maximum, lambda level, count: jnp.where(level < x, count, 0), self._levels, self.at_most
         )
-
-    def counts(self) -> Array:
-        """The rewards at each level, `[levels, arms, *runs]`."""
-        upper = jnp.concatenate([self.at_most, self.pulls[None]])
-        return hold(upper - jnp.concatenate([jnp.zeros_like(self.pulls)[None], self.at_most]))

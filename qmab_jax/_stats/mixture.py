@@ -15,7 +15,6 @@ from scipy import special
 
 from .._core.lanes import lookup
 from .._core.struct import Struct
-from .ranks import Share, rank
 
 TOLERANCE = 1e-12  # A sum of shares this near 1 is 1.
 
@@ -82,31 +81,27 @@ def _exact_table(p: float, alpha: float, tuned_for: float) -> np.ndarray:
 class MixtureTable(Struct):
     """S_p(n) for every count that fits a counter: exact up to 2¹⁴, and never too low beyond.
 
-    Entries are S − ⌈pn⌉, which changes slowly. Past 2¹⁴ each is taken at the next point of the grid, plus 2
-    for the rounding of S and of pn.
+    Entries are S/n, less 1 where p is over ½ so that they stay small. Past 2¹⁴ one entry serves a step of the
+    grid: the larger of its two ends, with room for the rounding of S and of float32.
     """
 
-    p: Share
-    margins: Any
+    p: Any
+    ratios: Any
 
     @classmethod
     @functools.lru_cache(maxsize=256)
     def of(cls, p: float, alpha: float, tuned_for: float) -> Self:
-        share = Share.of(p) if p >= TOLERANCE else Share(np.int32(0), np.int32(1))
+        n, whole = np.arange(_EXACT_UP_TO + 1), bool(np.float32(p) > 0.5)
+        exact = (_exact_table(p, alpha, tuned_for) + 0.5 - whole * n) / np.maximum(n, 1)
         grid = (np.arange(_GRID_START, _GRID_END + 2, dtype=np.int32) << _GRID_SHIFT).view(np.float32)
-        n, grid = np.arange(_EXACT_UP_TO + 1), grid.astype(np.int64)
-
-        def ceiling(n: np.ndarray) -> np.ndarray:
-            return -(-np.maximum(n, 1) * int(share.numerator) // int(share.denominator))
-
-        beyond = threshold(p, grid, alpha, tuned_for) - ceiling(grid)
-        # A fraction that rounds p up makes the margins fall, so take the larger end of each step.
-        beyond = np.maximum(beyond[:-1], beyond[1:]) + (2 if p >= TOLERANCE else 0)
-        return cls(
-            share, np.concatenate([_exact_table(p, alpha, tuned_for) - ceiling(n), beyond]).astype(np.int32)
-        )
+        grid = grid.astype(np.int64)
+        at_grid = (threshold(p, grid, alpha, tuned_for) + (1.5 if p >= TOLERANCE else 0.5)) / grid - whole
+        beyond = np.maximum(at_grid[:-1], at_grid[1:]) + np.abs(at_grid[1:]) * 2.0**-22
+        return cls(np.float32(max(p, 0)), np.concatenate([exact, beyond]).astype(np.float32))
 
     def __call__(self, n: Array) -> Array:
-        step = (lax.bitcast_convert_type(n.astype(jnp.float32), jnp.int32) >> _GRID_SHIFT) - _GRID_START
+        count = jnp.maximum(n, 1).astype(jnp.float32)
+        step = (lax.bitcast_convert_type(count, jnp.int32) >> _GRID_SHIFT) - _GRID_START
         index = jnp.where(n <= _EXACT_UP_TO, n, _EXACT_UP_TO + 1 + step)
-        return rank(self.p, n) + lookup(jnp.asarray(self.margins), index)
+        part = jnp.floor(count * lookup(jnp.asarray(self.ratios), index)).astype(jnp.int32)
+        return part + jnp.where(self.p > 0.5, n, 0)

@@ -6,17 +6,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .._core.lanes import fold, hold, positions, row_at, write
+from .._core.elementary import LN2, exp, log
+from .._core.lanes import fold, hold, is_short, positions, row_at, table_row, total, write
 from .._core.setting import Setting
 from .store import Store
 
-_RECOUNT_EVERY = 256  # Pulls between exact recounts on a finite scale, which keep rounding from adding up.
 _PAGE = 16
-_PAGES_A_PASS = 4
+_PAGES_A_PASS = 8
 
 
 class PairStore(Store):
-    """`pair_sums[j, i]` is Σ (x − y)^β over arm i's rewards x and arm j's rewards y < x."""
+    """`pair_sums[j, i]` is Σ (x − y)^β over arm i's rewards x and arm j's rewards y < x, and 1 where i = j."""
 
     pair_sums: Array
 
@@ -26,91 +26,101 @@ class PairStore(Store):
     def _with_reward(self, arm: Array, wins: Array, losses: Array) -> Array:
         """The pair sums after a reward that beats, and loses to, each arm's rewards by these sums."""
         pulled = self._pulled(arm)
+        wins, losses = hold(jnp.where(pulled, 0, wins)), hold(jnp.where(pulled, 0, losses))
         return self.pair_sums + jnp.where(
             pulled[None], wins[:, None], jnp.where(pulled[:, None], losses[None], 0)
         )
 
     def log_preferences(self) -> Array:
-        """ln A_i = Σ_{j≠i} ln A_ij. The product itself leaves float32's range from about 25 arms."""
-        arms = len(self.pulls)
-        inverse = hold(1 / jnp.maximum(self._weights(), 1))
-        me, rivals = positions(arms, self._run_axes), positions(arms, self._run_axes + 1)
+        """ln A_i, up to a term that all arms share. A_i itself leaves float32's range from about 25 arms.
 
-        def moment(rival: Any, sums: Array, rival_inverse: Array) -> Array:
-            return jnp.where(rival == me, 1, sums * rival_inverse * inverse)
-
-        rows = (rivals, self.pair_sums, inverse[:, None])
-        if arms > 16:
-            return fold(jnp.add, lambda *row: jnp.log(moment(*row)), *rows)
+        A_i = Π_j pair_sums[j, i] / (n_i n_j), of which n_i^(K − 2) alone differs from arm to arm.
+        """
+        arms, weights = len(self.pulls), jnp.maximum(self._weights(), 1)
+        if not is_short(self.pair_sums):
+            return hold(
+                fold(
+                    jnp.add,
+                    lambda sums, rival: jnp.log(sums / (rival * weights)),
+                    self.pair_sums,
+                    weights[:, None],
+                )
+                + 2 * jnp.log(weights)
+            )
         # One logarithm serves a short product, if its exponents are added apart from its mantissas.
-        bits = [lax.bitcast_convert_type(moment(*row), jnp.int32) for row in zip(*rows, strict=True)]
-        exponent = fold(jnp.add, lambda word: (word >> 23) - 127, bits)
-        mantissa = fold(jnp.multiply, _mantissa, bits)
-        logarithm = exponent * np.float32(np.log(2)) + jnp.log(mantissa)
-        return hold(jnp.where(fold(jnp.minimum, lambda word: word, bits) == 0, -jnp.inf, logarithm))
+        bits, own = [_bits(sums) for sums in self.pair_sums], _bits(weights)
+        exponent = fold(jnp.add, lambda word: word >> 23, bits) - (arms - 2) * (own >> 23) - 2 * 127
+        mantissa = fold(jnp.multiply, _mantissa, bits) / _mantissa(own) ** (arms - 2)
+        return hold(
+            jnp.where(
+                fold(jnp.minimum, lambda word: word, bits) == 0, -jnp.inf, exponent * LN2 + log(mantissa)
+            )
+        )
+
+
+def _bits(x: Array) -> Array:
+    return lax.bitcast_convert_type(x, jnp.int32)
 
 
 def _mantissa(bits: Array) -> Array:
     return lax.bitcast_convert_type((bits & 0x7FFFFF) | 0x3F800000, jnp.float32)
 
 
-def _power(difference: Array, beta: Any) -> Array:
-    """|difference|^β. `jnp.power` is not vectorised on a CPU."""
-    return jnp.exp(beta * jnp.log(jnp.maximum(jnp.abs(difference), np.finfo(np.float32).tiny)))
+def level_gains(values: np.ndarray, beta: float) -> np.ndarray:
+    """(x − y)^β for each level x and each level y of a lower value, and 0 elsewhere, `[x, y]`.
+
+    A common factor changes no choice, so the largest difference counts as 1.
+    """
+    lead = np.subtract.outer(values.astype(np.float64), values)
+    return np.where(lead > 0, np.abs(lead / (lead.max() or 1)) ** beta, 0).astype(np.float32)
 
 
 class LevelPairStore(PairStore):
-    """On a finite scale a pull costs O(arms × levels)."""
+    """On a finite scale a pull costs O(arms × levels), given the table of `level_gains`."""
 
     counts: Array  # [levels, arms]
-    values: Array  # [levels]
-    beta: Array
-    spread: Array  # A pseudo-count on every level.
-    on_top: Array  # A pseudo-count on the top level.
+    on_top: Array | None  # If set, each arm has 1/L more on every level, and this much more on the top one.
 
     def _weights(self) -> Array:
-        return self.pulls + self.spread * len(self.values) + self.on_top
+        return super()._weights() if self.on_top is None else self.pulls + self.on_top + 1
 
-    def _pseudo_counts(self) -> Array:
-        levels = len(self.values)
-        return (self.spread + self.on_top * (positions(levels, self._run_axes) == levels - 1))[:, None]
-
-    def add(self, arm: Array, reward: Array) -> Self:
-        difference = row_at(self.values, reward) - self.values
-        power = hold(_power(difference, self.beta))
-        rows = (hold(difference)[:, None], power[:, None], self.counts, hold(self._pseudo_counts()))
-        wins = fold(
-            jnp.add, lambda gap, size, count, extra: jnp.where(gap > 0, size, 0) * (count + extra), *rows
-        )
-        losses = fold(
-            jnp.add, lambda gap, size, count, extra: jnp.where(gap < 0, size, 0) * (count + extra), *rows
-        )
-        seen = self._pulled(arm) & (positions(len(self.values), self.pulls.ndim) == reward)
+    def _with_pseudo_counts(self, sums: Array, gains: Array) -> Array:
         return (
-            super()
-            .add(arm, reward)
-            .replace(counts=self.counts + seen, pair_sums=self._with_reward(arm, hold(wins), hold(losses)))
+            sums if self.on_top is None else sums + hold(total(gains) / len(gains) + self.on_top * gains[-1])
         )
 
-    def settled(self, pulls: Array, more_on_top: Any = False) -> Self:
-        """The store after `pulls` in all, with one more pseudo-count on the top level if so told."""
-        store = self.replace(on_top=self.on_top + more_on_top)
-        due = (pulls % _RECOUNT_EVERY == 0) | more_on_top
-        sums = lax.cond(
-            due.any(), lambda: jnp.where(due, store.recount(), store.pair_sums), lambda: store.pair_sums
-        )
-        return store.replace(pair_sums=sums)
+    def count(self, arm: Array, reward: Array, gains: Array) -> Self:
+        levels = len(self.counts)
+        counts = self.counts + (self._pulled(arm) & (positions(levels, self.pulls.ndim) == reward))
 
-    def recount(self) -> Array:
-        """The pair sums from the counts alone."""
-        weights = hold(self.counts + self._pseudo_counts())
+        def against_every_arm(table: Array) -> Array:
+            row = table_row(table, reward)
+            return self._with_pseudo_counts(fold(jnp.add, jnp.multiply, row[:, None], counts), row)
 
-        def add_level(x: Array, sums: Array) -> Array:
-            difference = self.values[x] - self.values
-            size = hold(jnp.where(difference > 0, _power(difference, self.beta), 0))
-            return sums + hold(fold(jnp.add, jnp.multiply, size[:, None], weights))[:, None] * weights[x]
+        sums = self._with_reward(arm, against_every_arm(gains), against_every_arm(gains.T))
+        return self.add(arm, reward).replace(counts=counts, pair_sums=sums)
 
-        return lax.fori_loop(0, len(self.values), add_level, jnp.zeros_like(self.pair_sums))
+    def recounted(self, due: Array, gains: Array) -> Self:
+        """The store with its pair sums worked out afresh from the counts, in the runs where that is due."""
+
+        def recount(sums: Array) -> Array:
+            weights = self.counts.astype(jnp.float32)
+            if self.on_top is not None:
+                weights = (
+                    weights
+                    + 1 / len(weights)
+                    + self.on_top * (positions(len(weights), self.pulls.ndim) == len(weights) - 1)
+                )
+            weights, arms = hold(weights), positions(len(sums), self._run_axes)
+
+            def add_level(x: Array, afresh: Array) -> Array:
+                row = gains[x].reshape(-1, *[1] * self.pulls.ndim)
+                return afresh + hold(fold(jnp.add, jnp.multiply, row, weights))[:, None] * weights[x]
+
+            afresh = lax.fori_loop(0, len(weights), add_level, jnp.zeros_like(sums))
+            return jnp.where(due, jnp.where(arms[:, None] == arms, 1, afresh), sums)
+
+        return self.replace(pair_sums=lax.cond(due.any(), recount, lambda sums: sums, self.pair_sums))
 
 
 class RewardPairStore(PairStore):
@@ -120,57 +130,48 @@ class RewardPairStore(PairStore):
     owners: Array  # [pages]
     open_page: Array  # [arms]
     pages: Array
-    beta: Array
 
-    def add(self, arm: Array, reward: Array) -> Self:
-        wins, losses = self._against_every_arm(reward)
+    def count(self, arm: Array, reward: Array, beta: Array) -> Self:
         place = row_at(self.pulls, arm) % _PAGE
         opens = (arm >= 0) & (place == 0)
         page = jnp.where(opens, self.pages, row_at(self.open_page, arm))
-        # Writing only after the pass has read lets XLA update the buffers in place.
-        page, wins = lax.optimization_barrier((page, wins))
-        return (
-            super()
-            .add(arm, reward)
-            .replace(
-                pair_sums=self._with_reward(arm, wins, losses),
-                rewards=write(self.rewards, page * _PAGE + place, reward, arm >= 0),
-                owners=write(self.owners, page, arm, opens),
-                open_page=jnp.where(self._pulled(arm), page, self.open_page),
-                pages=self.pages + opens,
-            )
+        # Writing before reading lets XLA update the buffers in place. An arm's sums with itself are ignored.
+        store = self.add(arm, reward).replace(
+            rewards=write(self.rewards, page * _PAGE + place, reward, arm >= 0),
+            owners=write(self.owners, page, arm, opens),
+            open_page=jnp.where(self._pulled(arm), page, self.open_page),
+            pages=self.pages + opens,
         )
+        return store.replace(pair_sums=self._with_reward(arm, *store._against_every_arm(reward, beta)))
 
-    def _against_every_arm(self, reward: Array) -> tuple[Array, Array]:
+    def _against_every_arm(self, reward: Array, beta: Array) -> tuple[Array, Array]:
         runs, arms = self.pulls.shape[1:], positions(len(self.pulls), self._run_axes)
 
         def add_pages(number: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-            first = number * _PAGES_A_PASS
-            stored = lax.dynamic_slice_in_dim(self.rewards, first * _PAGE, _PAGES_A_PASS * _PAGE)
-            difference = reward - stored.reshape(_PAGES_A_PASS, _PAGE, *runs)
-            signed = hold(
-                jnp.where(jnp.abs(difference) > 0, jnp.copysign(_power(difference, self.beta), difference), 0)
-            )
-            owners = lax.dynamic_slice_in_dim(self.owners, first, _PAGES_A_PASS)
+            def next_rows(buffer: Array, count: int) -> Array:
+                return lax.dynamic_slice_in_dim(buffer, number * count, count, allow_negative_indices=False)
 
-            def by_owner(sign: int) -> Array:
-                by_page = hold(sum(jnp.maximum(sign * signed[:, place], 0) for place in range(_PAGE)))
+            lead = reward - next_rows(self.rewards, _PAGES_A_PASS * _PAGE)
+            gain = exp(hold(beta * log(jnp.abs(lead))))
+            signed = hold(jnp.where(lead > 0, gain, jnp.where(lead < 0, -gain, 0)))
+            places = [signed.reshape(_PAGES_A_PASS, _PAGE, *runs)[:, place] for place in range(_PAGE)]
+            owners = next_rows(self.owners, _PAGES_A_PASS)
+
+            def by_owner(part: Any) -> Array:
+                by_page = hold(fold(jnp.add, lambda place: part(place, 0), places))
                 return fold(jnp.add, lambda owner, page: jnp.where(owner == arms, page, 0), owners, by_page)
 
-            return sums[0] + by_owner(1), sums[1] + by_owner(-1)
+            return sums[0] + by_owner(jnp.maximum), sums[1] - by_owner(jnp.minimum)
 
         nothing = jnp.zeros(self.pulls.shape, jnp.float32)
         return lax.fori_loop(0, -(-self.pages.max() // _PAGES_A_PASS), add_pages, (nothing, nothing))
 
 
-def pair_store(setting: Setting, beta: Any, spread: float = 0, on_top: float = 0) -> PairStore:
-    """An empty store for one run. The pseudo-counts need a finite scale."""
-    arms, beta = setting.arms, jnp.asarray(beta, jnp.float32)
-    pulls, sums = jnp.zeros(arms, jnp.int32), jnp.zeros((arms, arms), jnp.float32)
+def pair_store(setting: Setting) -> PairStore:
+    """An empty store for one run."""
+    pulls, sums = jnp.zeros(setting.arms, jnp.int32), jnp.eye(setting.arms, dtype=jnp.float32)
     if setting.levels is not None:
-        counts, values = jnp.zeros((setting.levels, arms), jnp.int32), jnp.asarray(setting.values)
-        store = LevelPairStore(pulls, sums, counts, values, beta, jnp.float32(spread), jnp.float32(on_top))
-        return store.replace(pair_sums=store.recount()) if spread or on_top else store
-    pages = ((setting.capacity // _PAGE + arms) // _PAGES_A_PASS + 1) * _PAGES_A_PASS
+        return LevelPairStore(pulls, sums, jnp.zeros((setting.levels, setting.arms), jnp.int32), None)
+    pages = ((setting.capacity // _PAGE + setting.arms) // _PAGES_A_PASS + 1) * _PAGES_A_PASS
     rewards = jnp.full(pages * _PAGE, jnp.nan, jnp.float32)
-    return RewardPairStore(pulls, sums, rewards, jnp.zeros(pages, jnp.int32), pulls, jnp.int32(0), beta)
+    return RewardPairStore(pulls, sums, rewards, jnp.zeros(pages, jnp.int32), pulls, jnp.int32(0))

@@ -11,7 +11,6 @@ from .._core.struct import Struct
 
 _MAX_DENOMINATOR = 10**6
 _JUST_UNDER_ONE = np.float32(1 - 2.0**-22)  # Absorbs the rounding of a float32 share and of its product.
-_PAST_ANY_COUNT = np.float32(2**31 - 128)
 
 
 class Share(Struct):
@@ -32,8 +31,9 @@ def rank(share: Share | Array | float, count: Array) -> Array:
     """⌈share · count⌉. A share of 0 or less gives a rank below 1, and one over 1 a rank past the count."""
     count = jnp.maximum(count, 1)
     if not isinstance(share, Share):
-        product = jnp.clip(share * count.astype(jnp.float32) * _JUST_UNDER_ONE, 0, _PAST_ANY_COUNT)
-        return jnp.where(share > 1, count + 1, jnp.ceil(product).astype(jnp.int32))
+        # The conversion saturates, so an infinite share is fine.
+        nudge = jnp.where(share > 1, np.float32(2), _JUST_UNDER_ONE)
+        return jnp.ceil(share * count.astype(jnp.float32) * nudge).astype(jnp.int32)
     inverse = 1 / jnp.asarray(share.denominator, jnp.float32)
     estimate = (count.astype(jnp.float32) * (share.numerator * inverse)).astype(jnp.int32)
     # Both products may wrap, but their difference is small and so comes out exact.

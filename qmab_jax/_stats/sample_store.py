@@ -13,9 +13,10 @@ import numpy as np
 from jax import Array, lax
 
 from .._core.choice import as_slots
-from .._core.lanes import read, total, write
+from .._core.lanes import positions, read, total, write
 from .store import SumStore
 
+_KEY_BITS = 32
 _SIGN = np.uint32(1 << 31)
 
 
@@ -103,16 +104,18 @@ class SampleStore(SumStore):
             return pulled & (node >= 0) & ((key ^ split) >> 1 < split & (~split + 1))
 
         def down(path: tuple[Array, ...]) -> tuple[Array, ...]:
-            inside, left_counts, slot, node, size = path
+            inside, depth, left_turns, slot, node, size = path
             fork = jnp.maximum(node, 0)
-            left, right = read(left_counts, fork), key >= read(self.splits, fork)
-            left = lax.optimization_barrier(left)
+            left, right = read(self.left_counts, fork), key >= read(self.splits, fork)
+            left_turns = jnp.where(depths == depth, jnp.where(inside & ~right, fork, -1), left_turns)
             slot = jnp.where(inside, self._link_slot(fork, right), slot)
             size = jnp.where(inside, jnp.where(right, size - left, left), size)
             node = read(self.links, slot)
-            return covers(node), write(left_counts, fork, left + 1, inside & ~right), slot, node, size
+            return covers(node), depth + 1, left_turns, slot, node, size
 
-        node = read(self.links, root)
-        start = (covers(node), self.left_counts, root, node, read(self.pulls, root))
-        _, left_counts, slot, node, size = lax.while_loop(lambda path: path[0].any(), down, start)
-        return left_counts, slot, node, size
+        node, depths = read(self.links, root), positions(_KEY_BITS, key.ndim)
+        no_turns = jnp.full((_KEY_BITS, *key.shape), -1, jnp.int32)
+        start = (covers(node), jnp.int32(0), no_turns, root, node, read(self.pulls, root))
+        *_, left_turns, slot, node, size = lax.while_loop(lambda path: path[0].any(), down, start)
+        raised = read(self.left_counts, jnp.maximum(left_turns, 0)) + 1
+        return write(self.left_counts, left_turns, raised, left_turns >= 0), slot, node, size

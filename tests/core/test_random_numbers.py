@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from qmab_jax._core.noise import Noise, run_keys, seed_words, standard_normal, threefry, unit_interval
 from qmab_jax._core.turn import Turn, random_order
-from qmab_jax._stats.dirichlet import dirichlet
+from qmab_jax._stats.beta import beta
 
 RUNS = 20_000
 
@@ -75,26 +75,24 @@ def test_a_draw_follows_its_weights_and_never_takes_a_weight_of_zero(arms):
 
 
 @jax.jit
-def dirichlet_draws(concentration, noise):
-    return dirichlet(jnp.broadcast_to(concentration[:, None], (len(concentration), RUNS)), noise)
+def beta_draws(a, b, noise):
+    """Three arms, and two draws of one round."""
+    shapes = [jnp.full((3, RUNS), shape, jnp.float32) for shape in (a, b)]
+    return jax.lax.map(lambda number: beta(*shapes, noise, number), jnp.arange(2)).reshape(6, RUNS)
 
 
 @pytest.mark.parametrize(
-    "concentration",
-    [(0.2, 0.2, 0.2), (0.2, 1.2, 7.2), (1, 1, 1), (40.2, 3.2, 900.2), (1e6, 3e6, 2e6)],
-    ids=str,
+    "shapes", [(0.2, 0.4), (0.2, 8.4), (1, 2), (1.2, 0.9), (40.2, 903.4), (1e6, 5e6)], ids=str
 )
-def test_dirichlet_draws_have_beta_margins(concentration):
-    shares = np.asarray(dirichlet_draws(jnp.array(concentration, jnp.float32), noise()), np.float64)
-    np.testing.assert_allclose(shares.sum(0), 1, rtol=1e-5)
-    for share, own in zip(shares, concentration, strict=True):
-        # Shares within 1e-7 of 1 round to it, so judge by deciles and not by the whole curve.
-        edges = stats.beta(own, sum(concentration) - own).ppf(np.arange(1, 10) / 10)
-        assert stats.chisquare(np.bincount(np.searchsorted(edges, share), minlength=10)).pvalue > 1e-5
-    assert abs(stats.spearmanr(shares[2], shares[0] / (shares[0] + shares[1]))[0]) < 4.5 / np.sqrt(RUNS)
+def test_beta_draws_follow_their_law_and_are_independent(shapes):
+    draws = np.asarray(beta_draws(*map(float, shapes), noise()), np.float64)
+    # Draws within 1e-7 of 1 round to it, so judge by twentieths and not by the whole curve.
+    edges = stats.beta(*shapes).ppf(np.arange(1, 20) / 20)
+    assert stats.chisquare(np.bincount(np.searchsorted(edges, draws.ravel()), minlength=20)).pvalue > 1e-5
+    assert abs(stats.spearmanr(draws.T)[0] - np.eye(6)).max() < 4.5 / np.sqrt(RUNS)
 
 
-def test_a_tiny_prior_still_gives_a_distribution():
-    shares = np.asarray(dirichlet_draws(jnp.full(3, 1e-20, jnp.float32), noise()))
-    assert (shares.sum(0) == 1).all()
-    assert stats.chisquare(shares.sum(1, dtype=np.float64)).pvalue > 1e-5
+def test_tiny_shapes_give_either_end_evenly():
+    draws = np.asarray(beta_draws(1e-20, 1e-20, noise())).ravel()
+    assert ((draws < 1e-30) | (draws == 1)).all()
+    assert stats.binomtest(int((draws == 1).sum()), len(draws)).pvalue > 1e-5

@@ -144,6 +144,6 @@ def test_awaiting_stretches_ranks_and_counts_and_keeps_shares():
     ranked = np.array([view.order_statistic(jnp.full(3, rank)) for rank in range(14)]).T.tolist()
     assert ranked[0] == [0] + [0] * 3 + [1] * 6 + [2] * 3 + [2]
     assert ranked[1][:6] == [0, 0, 1, 1, 2, 2]
-    assert view.counts().T.tolist() == [[3, 6, 3], [1, 2, 1], [0, 0, 0]]
+    assert [view._count_below(jnp.int32(level)).tolist() for level in (1, 2)] == [[3, 1, 0], [9, 3, 0]]
     assert view.share_below(jnp.int32(2)).tolist() == [0.75, 0.75, 0]
     assert view.mean().tolist() == seen.mean().tolist()
