@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -28,10 +27,7 @@ def build_app() -> typer.Typer:
         """Bandits for rewards that can be ranked but not averaged."""
 
     for name in COMMANDS:
-        module = f"qmab_jax._cli.{name}"
-        if find_spec(module) is None:
-            continue
-        app.command(name.replace("_", "-"))(getattr(import_module(module), name))
+        app.command(name.replace("_", "-"))(getattr(import_module(f"qmab_jax._cli.{name}"), name))
     return app
 
 

@@ -68,7 +68,7 @@ def compare(
     bandit = Categorical(ratings.counts, Ordinal(ratings.levels), ratings.arms)
     rules = contest.Rules(tau, epsilon, delta, horizon, budget, runs, seed)
     rules.check(len(ratings.arms))
-    names = policy or lineup.default_names(len(ratings.arms), len(ratings.levels))
+    names = policy or lineup.DEFAULT_NAMES
     # A rule that spends a fixed budget gets the horizon, as the regret policies do.
     policies = lineup.policies_named(
         names, tau=tau, epsilon=epsilon, delta=delta, budget=min(horizon, budget)

@@ -8,18 +8,12 @@ from .._core import checks
 from .._policies.base import Policy
 from .._policies.registry import POLICIES
 
-# Thompson draws a number for every arm and level at each pull, and KL-QUCB does not.
-_MOST_CELLS_FOR_THOMPSON = 500
+DEFAULT_NAMES = ("QUCB", "QuantileThompson", "FractionalMoments", "UCB1", "QPAC", "QLUCB", "ThriftyQLUCB")
 # The baselines' own settings. Their `epsilon` is no tolerance.
 _OWN_SETTINGS: dict[str, dict[str, Any]] = {
     "EpsilonGreedy": {"epsilon": 0.1},
     "Softmax": {"temperature": 0.1},
 }
-
-
-def default_names(arms: int, levels: int) -> list[str]:
-    newer = "QuantileThompson" if arms * levels <= _MOST_CELLS_FOR_THOMPSON else "KLQUCB"
-    return ["QUCB", newer, "FractionalMoments", "UCB1", "QPAC", "QLUCB", "ThriftyQLUCB"]
 
 
 def policies_named(names: Sequence[str], **settings: Any) -> list[Policy]:

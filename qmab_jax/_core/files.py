@@ -1,10 +1,12 @@
 """Writing a file whole or not at all."""
 
 import contextlib
+import io
 import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 
 def sync_folder(folder: Path) -> None:
@@ -31,3 +33,39 @@ def replacing(path: Path) -> Iterator[Path]:
         sync_folder(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+class _DeferringFile(io.FileIO):
+    """Keeps a failed write from HDF5, which can crash the process when it meets a full disk."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        whole = rest = memoryview(data).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error.with_traceback(None)
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error.with_traceback(None)
+            return size or 0
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+
+@contextlib.contextmanager
+def for_hdf5(path: Path) -> Iterator[_DeferringFile]:
+    """A new file for HDF5 to write. A write that failed is raised when the block ends."""
+    with _DeferringFile(path, "w+") as raw:
+        try:
+            yield raw
+        finally:
+            raw.check()

@@ -33,17 +33,37 @@ def cores() -> int:
 
 
 @contextlib.contextmanager
-def progress_bar(pulls: int, label: str) -> Iterator[Progress]:
-    """A bar on standard error, which appears only if the work lasts."""
+def progress_bar(pulls: int, label: str, may_stop: bool = False) -> Iterator[Progress]:
+    """A bar on standard error, which appears only if the work lasts.
+
+    A run that stops counts for all the pulls that it might have made, so then the bar shows only a share.
+    """
     watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-    options = {
-        "delay": _QUIET_SECONDS,
-        "mininterval": 0.2 if watched else 10,
-        "maxinterval": 60,
-        "leave": False,
-    }
-    with tqdm(total=pulls, desc=label, unit=" pulls", unit_scale=True, **options) as bar:
-        yield bar.update
+    timing = {"delay": _QUIET_SECONDS, "mininterval": 0.2 if watched else 10, "maxinterval": 60}
+    layout = "{l_bar}{bar}| [{elapsed}<{remaining}]" if may_stop else None
+    bar = None
+
+    def advance(done: int) -> None:
+        nonlocal bar
+        if bar is None:  # Its clock starts after compiling, which would spoil the estimate.
+            bar = tqdm(
+                total=pulls,
+                initial=done,
+                desc=label,
+                unit=" pulls",
+                unit_scale=True,
+                leave=False,
+                bar_format=layout,
+                **timing,
+            )
+        else:
+            bar.update(done)
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.close()
 
 
 def _waves(job: Job, workers: int) -> list[range]:

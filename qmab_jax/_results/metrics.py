@@ -11,6 +11,8 @@ from .datasets import from_truth
 
 
 def _checked(result: xr.Dataset) -> xr.Dataset:
+    if isinstance(result, xr.Dataset) and "layout_version" in result.attrs and "pulls" not in result:
+        raise ValueError("a sweep's root holds its scores; metrics need one of its groups under 'problems'")
     if not isinstance(result, xr.Dataset) or "pulls" not in result or "arm" not in result.pulls.dims:
         raise TypeError(f"result must be a Dataset from simulate or identify, got {type(result).__name__}")
     return result

@@ -99,7 +99,8 @@ def run(
     )
     with contextlib.ExitStack() as stack:
         label = type(grid.policies[0]).__name__
-        progress = progress or stack.enter_context(progress_bar(len(jobs) * len(runs) * last, label))
+        bar = progress_bar(len(jobs) * len(runs) * last, label, may_stop=jobs[0].traits.stops)
+        progress = progress or stack.enter_context(bar)
         pulls, best, samples, stopped = play(jobs, devices, progress, threads)
     attrs: dict[str, Any] = {"seed": seed, **provenance(devices[0].platform)}
     if not identifying:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import xarray as xr
 
-from .._core.files import replacing
+from .._core.files import for_hdf5, replacing
 from .datasets import FORMAT_VERSION
 
 
@@ -16,8 +16,8 @@ def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"result must be a Dataset from simulate or identify, got {type(result).__name__}")
     versioned = result.assign_attrs(format_version=result.attrs.get("format_version", FORMAT_VERSION))
     packing = {"pulls": {"zlib": True, "complevel": 1}} if "pulls" in result and result.pulls.ndim else {}
-    with replacing(Path(path)) as scratch:
-        versioned.to_netcdf(scratch, engine="h5netcdf", encoding=packing)
+    with replacing(Path(path)) as scratch, for_hdf5(scratch) as file:
+        versioned.to_netcdf(file, engine="h5netcdf", encoding=packing)
 
 
 def load(path: str | os.PathLike[str]) -> xr.Dataset:

@@ -1,7 +1,6 @@
 """Writing a netCDF file piece by piece, in the conventions that xarray reads."""
 
 import contextlib
-import io
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,42 +9,14 @@ import h5netcdf
 import h5py
 import numpy as np
 
-
-class _DeferringFile(io.FileIO):
-    """Keeps a failed write from HDF5, which can crash the process when it meets a full disk."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        whole = rest = memoryview(data).cast("B")
-        try:
-            while rest and not self.failure:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self.failure = error.with_traceback(None)
-        return len(whole)
-
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            return super().truncate(size)
-        except OSError as error:
-            self.failure = self.failure or error.with_traceback(None)
-            return size or 0
-
-    def check(self) -> None:
-        if self.failure:
-            raise self.failure
+from .._core.files import for_hdf5
 
 
 @contextlib.contextmanager
 def created(path: Path) -> Iterator[tuple[h5netcdf.File, Callable[[], None]]]:
     """A new file, and a function that raises if any write to it has failed so far."""
-    with _DeferringFile(path, "w+") as raw:
-        try:
-            with h5netcdf.File(raw, "w") as file:
-                yield file, raw.check
-        finally:
-            raw.check()
+    with for_hdf5(path) as raw, h5netcdf.File(raw, "w") as file:
+        yield file, raw.check
 
 
 def declare(group: h5netcdf.Group, name: Any, dims: Sequence[Any], dtype: np.dtype) -> Any:

@@ -1,0 +1,63 @@
+"""What the speed benchmarks share: pinned child processes, best-of timing, and the table."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+CAN_PIN = hasattr(os, "sched_setaffinity")
+
+
+def usable_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0)) if CAN_PIN else list(range(os.cpu_count() or 1))
+
+
+def run_pinned(cores: int, *arguments: str, python: str = sys.executable) -> Any:
+    """The JSON on the last line of a child's output. It is pinned before JAX can start any thread."""
+    chosen = usable_cores()[:cores]
+    done = subprocess.run(
+        [python, *arguments],
+        env=os.environ | {"JAX_PLATFORMS": "cpu", "TQDM_DISABLE": "1"},
+        preexec_fn=(lambda: os.sched_setaffinity(0, chosen)) if CAN_PIN else None,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    began = time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, result
+
+
+def best_speeds(works: Sequence[Callable[[], int]], repeats: int) -> list[float]:
+    """The best pulls a second of each work, which gives its pulls. They take turns, and so share the noise."""
+    rounds = [[timed(work) for work in works] for _ in range(repeats)]
+    return [max(pulls / seconds for seconds, pulls in column) for column in zip(*rounds, strict=True)]
+
+
+def machine() -> str:
+    from importlib.metadata import version
+
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((line.split(":")[1].strip() for line in lines if "model name" in line), platform.machine())
+    pinning = "" if CAN_PIN else "; this system cannot pin a process, so 'one core' uses them all"
+    return f"{name}, Python {platform.python_version()}, jax {version('jax')}{pinning}"
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    table = Table(*columns, caption=machine())
+    for row in rows:
+        table.add_row(*row)
+    Console(width=120).print(table)
