@@ -11,30 +11,31 @@ import pytest
 import qmab_jax as qm
 from qmab_jax._policies.registry import POLICIES
 
+from .figures import slow
+
 FINITE = [
     qm.QUCB(0.5),
     qm.KLQUCB(0.5),
     qm.QuantileThompson(0.5),
     qm.FractionalMoments(),
-    qm.FractionalMoments(greedy=True, optimistic=True),
     qm.UCB1(),
     qm.EpsilonGreedy(0.1),
     qm.Softmax(0.2),
     qm.QPAC(0.5, 0.3, 0.5),
     qm.QLUCB(0.5, 0.3, 0.5),
-    qm.QLUCB(0.5, 0.3, 0.5, sampling="published"),
     qm.QuantileRejects(0.5, 60),
     qm.SuccessiveElimination(0.9, 0.5),
     qm.MedianElimination(0.9, 0.9),
     qm.ThriftyQLUCB(0.5, 0.3, 0.5),
 ]
+OPTIONS = [qm.FractionalMoments(greedy=True, optimistic=True), qm.QLUCB(0.5, 0.3, 0.5, sampling="published")]
 
 
 def test_every_built_in_policy_is_checked():
     assert {type(policy) for policy in FINITE} == set(POLICIES.values())
 
 
-@pytest.mark.parametrize("policy", FINITE, ids=repr)
+@pytest.mark.parametrize("policy", [*FINITE, *map(slow, OPTIONS)], ids=repr)
 def test_built_in_policies_conform(policy):
     assert qm.check_policy(policy) is None
 
@@ -42,8 +43,8 @@ def test_built_in_policies_conform(policy):
 @pytest.mark.parametrize(
     "policy",
     [
-        pytest.param(policy, marks=[] if index == 0 else pytest.mark.slow)
-        for index, policy in enumerate(FINITE)
+        policy if isinstance(policy, qm.UCB1) else slow(policy)
+        for policy in FINITE + OPTIONS
         if not isinstance(policy, qm.QuantileThompson) and not getattr(policy, "optimistic", False)
     ],
     ids=repr,

@@ -18,7 +18,7 @@ ONE_ARM = qm.Bernoulli([0.5])
 ONE_LEVEL = qm.Categorical([[1], [1]])
 
 
-@pytest.mark.parametrize("policy", [*STOPPING[:2], *map(slow, STOPPING[2:])], ids=repr)
+@pytest.mark.parametrize("policy", [STOPPING[0], *map(slow, STOPPING[1:])], ids=repr)
 def test_one_arm_is_the_answer_without_a_sample(policy):
     found = qm.identify(policy, ONE_ARM, budget=50, runs=4)
     assert found.stopped.all() and not found.best.any() and not found.samples.any()

@@ -96,7 +96,7 @@ def test_optimistic_fractional_moments(beta):
         )
 
 
-@pytest.mark.parametrize("kind", [*MAINLY_FINITE, "wide"])
+@pytest.mark.parametrize("kind", [*MAINLY_FINITE, slow("wide")])
 def test_softmax(kind):
     for table in tables(kind):
         assert_draws_with(
@@ -126,6 +126,7 @@ def test_probabilistic_fractional_moments(kind, beta):
         assert_draws_with(qm.FractionalMoments(beta), table, lambda n, t=table: shares_of(t, n), steps=12)
 
 
+@pytest.mark.slow
 def test_probabilistic_optimistic_fractional_moments():
     def shares_of(table, pulls):
         values = np.array(table.scale.values)

@@ -85,7 +85,7 @@ def shifted_uniforms():
 
 # Howard and Ramdas's 64 runs, from simulations_10_64.csv in github.com/gostevehoward/quantilecs.
 @pytest.mark.parametrize(
-    ("tau", "figure", "error"), [slow(0.1, 7_581, 189), slow(0.5, 17_815, 450), (0.9, 5_525, 130)]
+    ("tau", "figure", "error"), [slow(0.1, 7_581, 189), slow(0.5, 17_815, 450), slow(0.9, 5_525, 130)]
 )
 def test_published_qlucb_on_howard_and_ramdass_problem(tau, figure, error):
     policy = qm.QLUCB(tau, 0.025, DELTA, "published", 1000)
@@ -124,7 +124,7 @@ def exponential(u):
 # Zhang and Ong's 5,000 runs, from github.com/chengsoonong/eheye. They interpolate quantiles. The second
 # rate of a pair is the same experiment without that.
 @pytest.mark.parametrize(
-    ("budget", "rates"), [(500, [0.330]), slow(1000, [0.143, 0.135]), slow(2000, [0.025, 0.026])]
+    ("budget", "rates"), [slow(500, [0.330]), slow(1000, [0.143, 0.135]), slow(2000, [0.025, 0.026])]
 )
 def test_successive_rejects_on_zhang_and_ongs_problem(budget, rates):
     bandit = qm.Continuous([half_normal] * 15 + [folded_normal] + [exponential] * 5)

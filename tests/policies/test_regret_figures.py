@@ -58,7 +58,7 @@ def test_qucb_and_ucb1(problem, tau, qucb, ucb1_by_level, ucb1_in_unit_interval)
     ("policy", "figures"),
     [
         slow(qm.KLQUCB(0.5), [(583, 71), (814, 52)]),
-        (qm.KLQUCB(0.9), [(286, 13), (320, 4)]),
+        slow(qm.KLQUCB(0.9), [(286, 13), (320, 4)]),
         slow(qm.QuantileThompson(0.5), [(352, 44)]),
         slow(qm.QuantileThompson(0.9), [(164, 9), (202, 13)]),
     ],
@@ -77,7 +77,7 @@ def test_ucb1_matches_smpybandits_and_mabwiser():
 @pytest.mark.parametrize(
     ("policy", "figure", "error"),
     [
-        (qm.FractionalMoments(0.85), 115, 6),
+        slow(qm.FractionalMoments(0.85), 115, 6),
         slow(qm.FractionalMoments(0.85, greedy=True), 157, 9),
         (qm.Softmax(0.24), 112, 3),
         (qm.EpsilonGreedy(0.1), 207, 3),
