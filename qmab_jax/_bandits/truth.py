@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-TOLERANCE = 1e-12  # Probabilities this close are equal, so that 0.1 + 0.2 is 0.3.
+from .._core.shares import TOLERANCE
 
 
 class Truth(ABC):

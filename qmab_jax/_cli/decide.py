@@ -68,7 +68,7 @@ def _write_files(decision: "Decision", folder: Path, source: Path) -> None:
         raise ValueError(f"--out {folder} would overwrite {source}; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(as_json) as scratch:
-        scratch.write_text(json.dumps(decision.to_dict()) + "\n", encoding="utf-8")
+        scratch.write_text(json.dumps(decision.to_dict() | {"format_version": 1}) + "\n", encoding="utf-8")
     rows = [["arm", *decision.levels, "quantile", "lower", "upper", "best", "certified", "next"]]
     for arm in decision.arms:
         verdicts = [arm.name in decision.best, arm.name in decision.certified, decision.next.get(arm.name)]

@@ -2,23 +2,17 @@
 
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+from qmab_jax._core.text import harmless
+
 if TYPE_CHECKING:
     from qmab_jax._tables import Ratings
 
-# Control characters, line separators, direction overrides and lone surrogates.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNLIMITED_WIDTH = 1_000_000
-
-
-def harmless(value: object) -> str:
-    """Text in which whatever could steer a terminal is spelled out."""
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
 
 
 def print_text(text: str = "") -> None:

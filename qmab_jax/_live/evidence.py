@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._policies.leaders import any_answer_is_right
-from .._stats.mixture import TOLERANCE, threshold
+from .._core.shares import TOLERANCE, any_answer_is_right
+from .._stats.mixture import threshold
 
 TUNED_FOR = 100  # QLUCB's default. It must not depend on the data.
 MAX_RATINGS_AN_ARM = 10**12  # Beyond it, float64 no longer resolves the mixture's log-evidence.

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from .._cli.output import harmless
-from .._policies.leaders import any_answer_is_right
+from .._core.shares import any_answer_is_right
+from .._core.text import harmless
 from .evidence import Flip
 from .report import ArmSummary, Decision
 

@@ -5,14 +5,8 @@ from jax import Array
 
 from .._core.lanes import greatest, least
 from .._core.turn import Turn
-from .._stats.mixture import TOLERANCE
 from .._stats.ranks import Share
 from .._stats.store import Store
-
-
-def any_answer_is_right(arms: int, tau: float, epsilon: float) -> bool:
-    """With one arm, or past τ + ε = 1, every arm is (ε, τ)-optimal."""
-    return arms == 1 or tau + epsilon > 1 + TOLERANCE
 
 
 def quantile_leader(rewards: Store, share: Share, turn: Turn, among: Array) -> Array:

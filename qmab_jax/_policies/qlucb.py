@@ -9,13 +9,14 @@ from .._core import checks
 from .._core.choice import NO_ARM
 from .._core.lanes import greatest, greatest_of_others, hold, positions, row_at, total
 from .._core.setting import Setting
+from .._core.shares import any_answer_is_right
 from .._core.struct import derived
 from .._core.turn import Turn
-from .._stats.mixture import MixtureTable
+from .._stats.mixture_table import MixtureTable
 from .._stats.ranks import Share
 from .._stats.store import Store
 from .base import Policy, Verdict
-from .leaders import any_answer_is_right, quantile_leader
+from .leaders import quantile_leader
 
 
 class QLUCB(Policy, _batched=True):

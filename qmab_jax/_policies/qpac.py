@@ -8,13 +8,14 @@ from jax import Array
 from .._core import checks
 from .._core.lanes import greatest, greatest_of_others, hold, total
 from .._core.setting import Setting
+from .._core.shares import any_answer_is_right
 from .._core.struct import derived
 from .._core.turn import Turn
 from .._stats.bounds import anytime_radius, radius_offset
 from .._stats.ranks import Share
 from .._stats.store import Store
 from .base import Policy, Verdict
-from .leaders import any_answer_is_right, quantile_leader
+from .leaders import quantile_leader
 
 
 class State(NamedTuple):

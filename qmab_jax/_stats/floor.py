@@ -8,7 +8,7 @@ from scipy import special
 
 from .._core import checks
 from .._core.scales import Ordinal
-from .mixture import TOLERANCE
+from .._core.shares import TOLERANCE
 
 _GRID_POINTS = 128
 _FAR_TAIL = 1 - 1e-9  # Stands in for a quantile at 1 that is infinite.

@@ -4,25 +4,13 @@ S_p(n) or more successes in n draws rule out a frequency of p or less, at every 
 data, so it is tabulated on the host in float64.
 """
 
-import functools
 import math
-from typing import Any, Self
+from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
 from scipy import special
 
-from .._core.lanes import lookup
-from .._core.struct import Struct
-
-TOLERANCE = 1e-12  # A sum of shares this near 1 is 1.
-
-_EXACT_UP_TO = 2**14
-# Past that, the grid is the float32 numbers with 7 bits of mantissa: steps of under 1%, indexed by a shift.
-_GRID_SHIFT = 16
-_GRID_START = int(np.float32(_EXACT_UP_TO).view(np.int32)) >> _GRID_SHIFT
-_GRID_END = int(np.float32(2**31).view(np.int32)) >> _GRID_SHIFT
+from .._core.shares import TOLERANCE
 
 
 def _log_evidence(
@@ -67,41 +55,15 @@ def _bisect(p: float, alpha: float, tuned_for: float, n: np.ndarray, few: Any, e
     return enough
 
 
-def _exact_table(p: float, alpha: float, tuned_for: float) -> np.ndarray:
-    """S_p(0), …, S_p(2¹⁴). One more draw raises S by 0 or 1, so a coarse pass brackets the rest."""
-    n, stride = np.arange(_EXACT_UP_TO + 1), 8
+def thresholds_up_to(last: int, p: float, alpha: float, tuned_for: float) -> np.ndarray:
+    """S_p(0), …, S_p(last), for a multiple of 8.
+
+    One more draw raises S by 0 or 1, so a coarse pass brackets the rest.
+    """
+    n, stride = np.arange(last + 1), 8
     if not TOLERANCE <= p <= 1 - TOLERANCE:
         return threshold(p, n, alpha, tuned_for)
     coarse = threshold(p, n[::stride], alpha, tuned_for)
     before, after = coarse[n // stride], coarse[-(-n // stride)]
     few, enough = np.maximum(before, after - -n % stride) - 1, np.minimum(after, before + n % stride)
     return _bisect(p, alpha, tuned_for, n, few, enough)
-
-
-class MixtureTable(Struct):
-    """S_p(n) for every count that fits a counter: exact up to 2¹⁴, and never too low beyond.
-
-    Entries are S/n, less 1 where p is over ½ so that they stay small. Past 2¹⁴ one entry serves a step of the
-    grid: the larger of its two ends, with room for the rounding of S and of float32.
-    """
-
-    p: Any
-    ratios: Any
-
-    @classmethod
-    @functools.lru_cache(maxsize=256)
-    def of(cls, p: float, alpha: float, tuned_for: float) -> Self:
-        n, whole = np.arange(_EXACT_UP_TO + 1), bool(np.float32(p) > 0.5)
-        exact = (_exact_table(p, alpha, tuned_for) + 0.5 - whole * n) / np.maximum(n, 1)
-        grid = (np.arange(_GRID_START, _GRID_END + 2, dtype=np.int32) << _GRID_SHIFT).view(np.float32)
-        grid = grid.astype(np.int64)
-        at_grid = (threshold(p, grid, alpha, tuned_for) + (1.5 if p >= TOLERANCE else 0.5)) / grid - whole
-        beyond = np.maximum(at_grid[:-1], at_grid[1:]) + np.abs(at_grid[1:]) * 2.0**-22
-        return cls(np.float32(max(p, 0)), np.concatenate([exact, beyond]).astype(np.float32))
-
-    def __call__(self, n: Array) -> Array:
-        count = jnp.maximum(n, 1).astype(jnp.float32)
-        step = (lax.bitcast_convert_type(count, jnp.int32) >> _GRID_SHIFT) - _GRID_START
-        index = jnp.where(n <= _EXACT_UP_TO, n, _EXACT_UP_TO + 1 + step)
-        part = jnp.floor(count * lookup(jnp.asarray(self.ratios), index)).astype(jnp.int32)
-        return part + jnp.where(self.p > 0.5, n, 0)

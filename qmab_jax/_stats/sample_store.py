@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from .._core.choice import as_slots
-from .._core.lanes import positions, read, total, write
+from .._core.lanes import hold, positions, read, total, write
 from .store import SumStore
 
 _KEY_BITS = 32
@@ -80,6 +80,7 @@ class SampleStore(SumStore):
         other = jnp.where(
             node < 0, read(self.keys, jnp.maximum(~node, 0)), read(self.splits, jnp.maximum(node, 0))
         )
+        other = hold(other)  # Read before any write, or XLA copies the buffers.
         first, forks = pulled & (size == 0), pulled & (size > 0) & ((node >= 0) | (other != key))
         bit = _SIGN >> lax.clz(key ^ other)
         right = (key & bit) != 0

@@ -1,5 +1,6 @@
 """Ratings from a table of counts held in memory."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -42,12 +43,16 @@ def ratings_from_counts(
         lengths = {len(row) for row in rows if not hasattr(row, "items")}
         if len(lengths) > 1:
             raise ValueError(f"counts has rows of different lengths: {sorted(lengths)}.")
+    positions: dict[str, float | None] = {}
+    count_of = functools.cache(parse_count)
     for name, row in zip(names, rows, strict=True):
         arm = tally.add_distinct_arm(name)
         try:
             for label, count in _labelled(row, given):
-                number = parse_count(as_text(count))
-                level = tally.level(as_text(label), f"arm {quote(name)}")
+                number, text = count_of(as_text(count)), as_text(label)
+                if text not in positions:
+                    positions[text] = tally.level(text, f"arm {quote(name)}")
+                level = positions[text]
                 if level is not None:
                     tally.add(arm, arm, level, number)
                 elif number:

@@ -11,7 +11,8 @@ from scipy import optimize
 
 from qmab_jax._core.checks import MAX_PULLS
 from qmab_jax._stats.bounds import anytime_radius, kl_lower_bound, least_share_ruling_out, radius_offset
-from qmab_jax._stats.mixture import MixtureTable, threshold
+from qmab_jax._stats.mixture import threshold
+from qmab_jax._stats.mixture_table import MixtureTable
 from qmab_jax._stats.ranks import Share, rank
 from tests.reference import mixture_threshold
 from tests.reference.identification import radius
