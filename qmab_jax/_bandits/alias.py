@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._core.lanes import hold, lookup
+from .._core.lanes import hold, lookup, padded
 from .._core.struct import static
 from .base import Source
 
@@ -24,11 +24,12 @@ class AliasSource(Source):
     def of(cls, probability: np.ndarray) -> Self:
         levels = probability.shape[-1]
         column_bits = max(1, (levels - 1).bit_length())
-        cdf = np.ones((probability.size // levels, 1 << column_bits))
         running = probability.reshape(-1, levels).cumsum(-1)
-        cdf[:, :levels] = running / running[:, -1:]
-        mass = np.diff(np.rint(cdf * 2.0**32).astype(np.int64), prepend=0)
-        return cls(_entries(mass.ravel(), column_bits), column_bits)
+        edges = np.rint(running / running[:, -1:] * 2.0**32).astype(np.int64)
+        mass = np.zeros((len(edges), 1 << column_bits), np.int64)
+        mass[:, :levels] = edges
+        mass[:, 1:levels] -= edges[:, :-1]
+        return cls(padded(_entries(mass.ravel(), column_bits)), column_bits)
 
     def draw(self, row: Array, nth: Array, bits: Array) -> Array:
         alias_mask = np.uint32((1 << self.column_bits) - 1)
@@ -42,12 +43,14 @@ def _entries(mass: np.ndarray, column_bits: int) -> np.ndarray:
     """Fill each light column from a heavy one. Every row balances, so one sweep serves all the rows."""
     full = 1 << (32 - column_bits)
     light, heavy = np.flatnonzero(mass < full), np.flatnonzero(mass > full)
-    lacking = full - mass[light]
-    lacked, spared = lacking.cumsum(), (mass[heavy] - full).cumsum()
-    kept, alias = mass.copy(), np.arange(len(mass))
-    alias[light] = heavy[np.searchsorted(spared, lacked - lacking, side="right")]
+    lacked, spared = (full - mass[light]).cumsum(), (mass[heavy] - full).cumsum()
+    last_served = np.searchsorted(lacked, spared)
+    kept, alias = mass.astype(np.uint32), np.arange(len(mass), dtype=np.uint32)
+    alias[light] = np.repeat(heavy, np.diff(last_served, prepend=-1))
     # A heavy column that gave too much is made up by the next one.
-    overdrawn = lacked[np.searchsorted(lacked, spared)] - spared
+    overdrawn = lacked[last_served] - spared
     kept[heavy] = full - overdrawn
     alias[heavy] = np.where(overdrawn > 0, np.roll(heavy, -1), heavy)
-    return ((kept & (full - 1)) << column_bits | alias & ((1 << column_bits) - 1)).astype(np.uint32)
+    return kept << column_bits | alias & (
+        (1 << column_bits) - 1
+    )  # A full column wraps to 0, and is its own alias.

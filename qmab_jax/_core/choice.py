@@ -12,7 +12,7 @@ Rewards come back in the choice's shape. The arm `NO_ARM` stands for no pull.
 import jax.numpy as jnp
 from jax import Array
 
-from .lanes import fold, hold, positions
+from .lanes import fold, positions
 
 NO_ARM = -1
 
@@ -39,7 +39,7 @@ def by_arm(choice: Array, reward: Array, arms: int, run_axes: int, otherwise: fl
     spread = jnp.asarray(otherwise, reward.dtype)
     for arm, value in zip(choice, reward, strict=True):
         spread = jnp.where(arm == positions(arms, run_axes), value, spread)
-    return hold(spread)
+    return spread
 
 
 def only_where(going: Array, choice: Array) -> Array:

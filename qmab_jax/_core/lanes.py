@@ -6,7 +6,6 @@ reduced by unrolled elementwise operations, and `hold` says where one loop ends 
 
 import contextlib
 import contextvars
-import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -52,14 +51,19 @@ def is_short(array: Any) -> bool:
     return len(array) <= _UNROLLED
 
 
+def _pairwise(combine: Callable[[Any, Any], Any], terms: list[Any]) -> Any:
+    half = len(terms) // 2
+    return combine(_pairwise(combine, terms[:half]), _pairwise(combine, terms[half:])) if half else terms[0]
+
+
 def fold(combine: Callable[[Any, Any], Any], term: Callable[..., Any], *arrays: Any) -> Any:
     """Reduce `term` of the rows of `arrays` by `combine`, in one pass that stores no term."""
     length = len(arrays[0])
     if is_short(arrays[0]):
-        return functools.reduce(combine, [term(*(array[row] for array in arrays)) for row in range(length)])
+        return _pairwise(combine, [term(*(array[row] for array in arrays)) for row in range(length)])
     size, spare = divmod(length, _GROUPS)
     groups = [term(*(array[group * size :][:size] for array in arrays)) for group in range(_GROUPS)]
-    folded = fold(combine, lambda row: row, hold(functools.reduce(combine, groups)))
+    folded = fold(combine, lambda row: row, hold(_pairwise(combine, groups)))
     return combine(folded, fold(combine, term, *(array[-spare:] for array in arrays))) if spare else folded
 
 
@@ -94,8 +98,16 @@ def row_at(values: Array, index: Array) -> Array:
     return hold(fold(jnp.add, lambda at, row: jnp.where(at == index, row, 0), rows, values))
 
 
+def padded(table: np.ndarray) -> np.ndarray:
+    """A flat table, lengthened to the power of two at which `lookup` is fastest."""
+    return np.pad(table, (0, (1 << (len(table) - 1).bit_length()) - len(table)))
+
+
 def lookup(table: Array, index: Array) -> Array:
     """`table[index]` from a flat table that all runs share. The index must be in range."""
+    index = hold(index)  # A gather is a scalar loop, so it should do nothing else.
+    if len(table) & (len(table) - 1) == 0:
+        index = index & (len(table) - 1)  # Lets LLVM drop the clamp that XLA puts on every index.
     return hold(table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False))
 
 

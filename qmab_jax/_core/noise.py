@@ -61,9 +61,10 @@ class Noise(Struct):
         pairs = hold(
             lax.complex(*(lax.bitcast_convert_type(word, jnp.float32) for word in self.words(slots)))
         )
-        return lax.bitcast_convert_type(pairs.real, jnp.uint32), lax.bitcast_convert_type(
-            pairs.imag, jnp.uint32
+        first, second = (
+            hold(lax.bitcast_convert_type(part, jnp.uint32)) for part in (pairs.real, pairs.imag)
         )
+        return first, second
 
     def bits(self, first_slot: int, count: int | None = None) -> Array:
         """A word for each run or, given `count`, so many along a new leading axis."""

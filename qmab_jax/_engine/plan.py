@@ -12,12 +12,13 @@ from .._core.noise import Noise
 from .._core.turn import Turn
 from .._policies.base import Policy
 
-_CPU_WIDTH = 64  # Narrower tiles spend their time between kernels, and wider ones leave the cache.
-_CPU_NARROW_WIDTH = 32
-_CPU_TILE_BYTES = 2**18
+# A tile should fit the first cache. Under 64 runs, LLVM unrolls the loops in place of vectorising them.
+_CPU_WIDTHS = (64, 128)
+_CPU_TILE_BYTES = 2**15
+_CPU_GROWING_WIDTH = 32
 _CPU_TILES = 32
 _CPU_WAVE_BYTES = 2**24
-_CPU_GROWING_TILE_BYTES = 2**28
+_CPU_LARGEST_TILE_BYTES = 2**28
 _ACCELERATOR_WIDTH = 2**15
 _COPIES = 3  # Of a state: the old one, the new one, and the program's scratch space.
 
@@ -82,9 +83,13 @@ def choose_tiling(state_bytes: int, grows: bool, platform: str, memory: int) -> 
     """The tiling depends on the policy and the problem's size, never on the number of runs."""
     if platform != "cpu":
         return Tiling(1, min(_ACCELERATOR_WIDTH, _power_of_two_within(memory / (32 * _COPIES * state_bytes))))
+    narrowest, widest = _CPU_WIDTHS
+    width = min(widest, max(narrowest, _power_of_two_within(_CPU_TILE_BYTES / state_bytes)))
+    width = min(
+        _CPU_GROWING_WIDTH if grows else width, _power_of_two_within(_CPU_LARGEST_TILE_BYTES / state_bytes)
+    )
     if grows:
-        return Tiling(1, min(_CPU_NARROW_WIDTH, _power_of_two_within(_CPU_GROWING_TILE_BYTES / state_bytes)))
-    width = min(_CPU_WIDTH, max(_CPU_NARROW_WIDTH, _power_of_two_within(_CPU_TILE_BYTES / state_bytes)))
+        return Tiling(1, width)
     return Tiling(min(_CPU_TILES, _power_of_two_within(_CPU_WAVE_BYTES / (width * state_bytes))), width)
 
 

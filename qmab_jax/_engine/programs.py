@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from .._bandits.base import Source
@@ -15,6 +16,8 @@ from .._core.turn import Turn, random_order
 from .._policies.base import Policy
 from .batching import pulls_of
 from .plan import Traits
+
+STOPS_A_CALL = 16
 
 # A run's status.
 GOING, AT_LIMIT, STOPPED, CHOSE_NOTHING = range(4)
@@ -31,6 +34,7 @@ class Lanes(NamedTuple):
     round: Array
     status: Array
     bad_reward: Array
+    recorded: Array | None = None  # For runs in step: the pulls at each stop of the last call.
 
 
 class Options(NamedTuple):
@@ -40,7 +44,7 @@ class Options(NamedTuple):
     check_rewards: bool
 
 
-def start(policy: Policy, seed: tuple[Array, Array], runs: Array, problems: Array) -> Lanes:
+def start(options: Options, policy: Policy, seed: tuple[Array, Array], runs: Array, problems: Array) -> Lanes:
     """The wave for the runs numbered `[tiles, width]`. A negative number leaves its lane idle."""
     tiles, width = runs.shape
     key, zeros = run_keys(seed, runs), jnp.zeros(runs.shape, jnp.int32)
@@ -49,14 +53,19 @@ def start(policy: Policy, seed: tuple[Array, Array], runs: Array, problems: Arra
     )
     order = random_order(key, policy.arms).swapaxes(0, 1)
     status = jnp.where(runs < 0, STOPPED, zeros)
-    return Lanes(state, key, order, problems * policy.arms, zeros, zeros, status, zeros != 0)
+    recorded = (
+        jnp.zeros((tiles, STOPS_A_CALL, policy.arms, width), jnp.int32) if options.traits.in_step else None
+    )
+    return Lanes(state, key, order, problems * policy.arms, zeros, zeros, status, zeros != 0, recorded)
 
 
 def _turn(lanes: Lanes) -> Turn:
     return Turn(lanes.t, Noise(lanes.key, lanes.round), lanes.order, _scripted=True)
 
 
-def _pull(options: Options, policy: Policy, source: Source, lanes: Lanes, choice: Array, turn: Turn) -> Lanes:
+def _pull(
+    options: Options, policy: Policy, source: Source, lanes: Lanes, choice: Array, bits: Array, turn: Turn
+) -> Lanes:
     """Draw the chosen arms' rewards and hand them to the policy."""
     pulls = pulls_of(lanes.state)
     if choice.dtype == bool:
@@ -64,7 +73,6 @@ def _pull(options: Options, policy: Policy, source: Source, lanes: Lanes, choice
     else:
         arm = jnp.clip(choice, 0, policy.arms - 1)
         nth = row_at(pulls, arm) if choice.ndim == 1 else jnp.stack([row_at(pulls, one) for one in arm])
-    bits = turn._noise.bits(REWARD_SLOTS, None if choice.ndim == 1 else len(choice))
     reward = source.draw(lanes.first_row + arm, nth, bits)
     if options.check_rewards:
         valid = jnp.isfinite(reward) & (reward >= policy._setting.bottom) & (reward <= policy._setting.top)
@@ -75,13 +83,28 @@ def _pull(options: Options, policy: Policy, source: Source, lanes: Lanes, choice
 
 
 def _rounds_in_step(options: Options, policy: Policy, source: Source, lanes: Lanes, span: Array) -> Lanes:
-    """Pulls `span[0]` up to `span[1]` of runs that share one clock."""
+    """Runs that share one clock go from `span[1]` pulls to each of the `span[0]` stops that follow it."""
 
-    def one_round(t: Array, lanes: Lanes) -> Lanes:
+    def one_round(t: Array, so_far: tuple[Lanes, Any]) -> tuple[Lanes, Any]:
+        lanes, words = so_far
+        odd = t & 1 == 1
+        words = lax.cond(odd, lambda: words, lambda: words_for(t))
         turn = _turn(lanes._replace(t=t, round=t)).replace(_in_step=True)
-        return _pull(options, policy, source, lanes, hold(policy.select(lanes.state, turn)), turn)
+        choice, bits = hold(policy.select(lanes.state, turn)), jnp.where(odd, words[1], words[0])
+        return _pull(options, policy, source, lanes, choice, bits, turn), words
 
-    return lax.fori_loop(span[0], span[1], one_round, lanes)
+    def words_for(t: Array) -> tuple[Array, Array]:
+        """One turn of the generator serves the rewards of two rounds."""
+        return Noise(lanes.key, t >> 1).word_pairs(np.array(REWARD_SLOTS))
+
+    def one_stop(stop: Array, lanes: Lanes) -> Lanes:
+        first, last = span[stop + 1], span[stop + 2]
+        played, _ = lax.fori_loop(first, last, one_round, (lanes._replace(recorded=None), words_for(first)))
+        return played._replace(
+            recorded=lax.dynamic_update_index_in_dim(lanes.recorded, pulls_of(played.state), stop, 0)
+        )
+
+    return lax.fori_loop(0, span[0], one_stop, lanes)
 
 
 def _rounds_apart(options: Options, policy: Policy, source: Source, lanes: Lanes, span: Array) -> Lanes:
@@ -98,7 +121,8 @@ def _rounds_apart(options: Options, policy: Policy, source: Source, lanes: Lanes
         stopped = (lanes.status == STOPPED) | stopped
         status = hold(jnp.where(stopped, STOPPED, status).astype(jnp.int32))
         going = status == GOING
-        lanes = _pull(options, policy, source, lanes, hold(only_where(going, choice)), turn)
+        bits = turn._noise.bits(REWARD_SLOTS, None if choice.ndim == 1 else len(choice))
+        lanes = _pull(options, policy, source, lanes, hold(only_where(going, choice)), bits, turn)
         return rounds + 1, lanes._replace(t=lanes.t + size * going, round=lanes.round + going, status=status)
 
     def unfinished(so_far: tuple[Array, Lanes]) -> Array:
@@ -112,7 +136,8 @@ def _for_tiles(count: Array, function: Callable[[Any], Any], inputs: Any, output
     """`function` of the first `count` tiles of `inputs`, written over `outputs` or else in place."""
 
     def tile(tree: Any, index: Any) -> Any:
-        return jax.tree.map(lambda leaf: lax.dynamic_index_in_dim(leaf, index, keepdims=False), tree)
+        # Unless it is held, a leaf that is written back unchanged makes XLA copy the whole wave.
+        return jax.tree.map(lambda leaf: hold(lax.dynamic_index_in_dim(leaf, index, keepdims=False)), tree)
 
     if len(jax.tree.leaves(inputs)[0]) == 1:  # A lone tile may be large, and needs no copy.
         return jax.tree.map(lambda leaf: leaf[None], function(jax.tree.map(lambda leaf: leaf[0], inputs)))
@@ -124,6 +149,13 @@ def _for_tiles(count: Array, function: Callable[[Any], Any], inputs: Any, output
         )
 
     return lax.fori_loop(0, count, one_tile, inputs if outputs is None else outputs)
+
+
+def call_order(tiles: int, *span: int) -> np.ndarray:
+    """What `advance` is to do, in one array of a fixed size."""
+    order = np.zeros(3 + STOPS_A_CALL, np.int32)
+    order[: 1 + len(span)] = tiles, *span
+    return order
 
 
 def advance(options: Options, lanes: Lanes, policy: Policy, source: Source, order: Array) -> Lanes:

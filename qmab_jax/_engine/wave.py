@@ -42,14 +42,16 @@ class Wave:
         problems = lane * (job.bandit._problems is not None)
         source = job.bandit._source(np.maximum(self._occupant, positions.start).ravel())
         self._policy, self._source = jax.device_put((job.policy, source), device)
-        self._lanes = self._call(programs.start, self._policy, seed_words(job.seed), runs, problems)
+        self._options = programs.Options(job.traits._replace(state_bytes=0), job.bandit._rewards_need_checks)
+        arguments = (self._policy, seed_words(job.seed), runs, problems)
+        self._lanes = compiled(programs.start, arguments, device, (self._options,))(*arguments)
         self._compile()
 
     def play(self) -> None:
-        for index, limit in enumerate(self._job.steps.tolist()):
-            if self._job.traits.in_step:
-                self._play_in_step(index, limit)
-            elif self._tiles:
+        if self._job.traits.in_step:
+            self._play_in_step()
+        else:
+            for index, limit in enumerate(self._job.steps.tolist()):
                 self._play_apart(index, limit)
         self._progress(len(self._outcome.best[self._span]) * int(self._job.steps[-1]))
         if not self._job.wants_best:  # In a simulation, the pulls after stopping need rewards too.
@@ -59,20 +61,17 @@ class Wave:
         return compiled(program, arguments, self._device)(*arguments)
 
     def _compile(self) -> None:
-        options = programs.Options(
-            self._job.traits._replace(state_bytes=0), self._job.bandit._rewards_need_checks
-        )
-        arguments = (self._lanes, self._policy, self._source, np.zeros(3, np.int32))
-        self._program = compiled(programs.advance, arguments, self._device, (options,), reuse=True)
+        arguments = (self._lanes, self._policy, self._source, programs.call_order(0))
+        self._program = compiled(programs.advance, arguments, self._device, (self._options,), reuse=True)
 
-    def _advance(self, first: int, second: int, rounds: int) -> None:
+    def _advance(self, rounds: int, *span: int) -> None:
         began = time.perf_counter()
         self._lanes = self._program(
-            self._lanes, self._policy, self._source, np.array([self._tiles, first, second], np.int32)
+            self._lanes, self._policy, self._source, programs.call_order(self._tiles, *span)
         )
         self._lanes.status.block_until_ready()
         affordable = rounds * _CALL_SECONDS / max(time.perf_counter() - began, 1e-6)
-        self._rounds_a_call = int(np.clip(affordable, 1, 4 * max(rounds, self._rounds_a_call // 4)))
+        self._rounds_a_call = max(1, int(min(affordable, max(4 * rounds, self._rounds_a_call))))
         self._rounds += rounds
         if self._job.bandit._rewards_need_checks and self._fetch(self._lanes.bad_reward).any():
             raise ValueError(
@@ -100,19 +99,21 @@ class Wave:
     def _refuse_choice(self) -> None:
         raise ValueError(f"{type(self._job.given).__name__}.select chose no arm, or one that does not exist")
 
-    def _play_in_step(self, index: int, limit: int) -> None:
-        runs = self._span.stop - self._span.start
-        while self._rounds < limit:
-            rounds = min(self._rounds_a_call, limit - self._rounds)
-            self._advance(self._rounds, self._rounds + rounds, rounds)
-            self._progress(runs * self._rounds)
-        pulls = np.asarray(pulls_of(self._lanes.state))[: self._tiles]
-        self._outcome.pulls[self._span, index] = pulls.swapaxes(1, 2).reshape(-1, pulls.shape[1])[:runs]
-        if limit == self._job.steps[-1]:
-            if (self._outcome.pulls[self._span, index].sum(-1) != limit).any():
-                self._refuse_choice()
-            if self._job.wants_best:
-                self._outcome.best[self._span] = self._inspect()[0]
+    def _play_in_step(self) -> None:
+        steps, pulls, index = self._job.steps, self._outcome.pulls[self._span], 0
+        while index < len(steps):
+            ahead = steps[index : index + programs.STOPS_A_CALL].tolist()
+            end = min(self._rounds + self._rounds_a_call, ahead[-1])
+            stops = [step for step in ahead if step < end] + [end]
+            self._advance(end - self._rounds, len(stops), self._rounds, *stops)
+            if reached := len(stops) - (end not in ahead):
+                pulls[:, index : index + reached] = self._fetch(self._lanes.recorded)[:, :reached]
+                index += reached
+            self._progress(len(pulls) * self._rounds)
+        if (pulls[:, -1].sum(-1) != steps[-1]).any():
+            self._refuse_choice()
+        if self._job.wants_best:
+            self._outcome.best[self._span] = self._inspect()[0]
 
     def _inspect(self) -> list[np.ndarray]:
         return [
@@ -125,7 +126,7 @@ class Wave:
             room = limit if self._capacity is None else min(limit, self._capacity)
             # Look in often while runs are young, so that finished ones soon give up their lanes.
             rounds = min(self._rounds_a_call, max(_FEWEST_ROUNDS, self._rounds // 6))
-            self._advance(rounds, room, rounds)
+            self._advance(rounds, rounds, room)
             status, t = self._fetch(self._lanes.status), self._fetch(self._lanes.t)
             if (status == CHOSE_NOTHING).any():
                 self._refuse_choice()
@@ -137,7 +138,7 @@ class Wave:
             resting = not (status == GOING).any()
             if resting and room < limit and (status == AT_LIMIT).any():
                 self._grow(room)
-            elif resting or -(-unfinished.sum() // self._job.tiling.width) <= self._tiles * 0.9:
+            elif resting or -(-unfinished.sum() // self._job.tiling.width) <= self._tiles * 0.85:
                 self._record(index, limit, status, t, resting)
                 if resting:
                     return

@@ -15,10 +15,14 @@ _REJECTED = np.float32(np.inf)
 _RETRY_GROUP = 24
 
 
+def _scale(shape: Array) -> Array:
+    return jnp.where(shape < 1, shape + 1, shape) - np.float32(1 / 3)
+
+
 def _try_log_gamma(shape: Array, noise: Noise, slots: Array) -> Array:
-    """ln of a Gamma(shape) draw by one trial of Marsaglia and Tsang (2000), or `_REJECTED`."""
+    """ln of a Gamma(shape) draw over its `_scale`, by one trial of Marsaglia and Tsang (2000), or `_REJECTED`."""
     first, second = noise.word_pairs(slots)
-    d = jnp.where(shape < 1, shape + 1, shape) - np.float32(1 / 3)
+    d = _scale(shape)
     w = hold(standard_normal(first) * jnp.sqrt(np.float32(1 / 9) / d))
     log_root = hold(log1p(jnp.maximum(w, np.float32(2**-24 - 1))))
     # z²/2 + d(1 − v + ln v) with v = (1 + w)³. For small w its series avoids the cancellation.
@@ -26,7 +30,7 @@ def _try_log_gamma(shape: Array, noise: Noise, slots: Array) -> Array:
     ratio = 3 * d * jnp.where(jnp.abs(w) < 0.1, series, log_root - w * (1 - w * (1 / 2 - w * (1 / 3))))
     margin = ratio - hold(log(unit_interval(second)))
     # Below shape 1, Gamma(shape) is Gamma(shape + 1) · e^(−E/shape), and an accepted margin is such an E.
-    draw = hold(log(d)) + 3 * log_root - jnp.where(shape < 1, margin / shape, 0)
+    draw = 3 * log_root - jnp.where(shape < 1, margin / shape, 0)
     return hold(jnp.where((w > -1) & (margin > 0), draw, _REJECTED))
 
 
@@ -46,7 +50,7 @@ def _log_gamma(shapes: Array, noise: Noise, number: Array) -> Array:
     def retry(so_far: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         trial, draws, rejected = so_far
         again = _try_log_gamma(jnp.maximum(row_at(shapes, rejected), TINY), noise, slots(trial, rejected))
-        draws = hold(jnp.where(row == rejected, again, draws))
+        draws = hold(jnp.minimum(draws, jnp.where(row == rejected, again, _REJECTED)))
         return trial + 1, draws, first_rejected(draws)
 
     draws = _try_log_gamma(shapes, noise, slots(0, row))
@@ -56,5 +60,7 @@ def _log_gamma(shapes: Array, noise: Noise, number: Array) -> Array:
 
 def beta(a: Array, b: Array, noise: Noise, number: Array) -> Array:
     """The round's `number`-th Beta(a, b) draw for each arm."""
-    logs = _log_gamma(jnp.concatenate([hold(a), hold(b)]), noise, number)
-    return hold(1 / (1 + exp(jnp.minimum(logs[len(a) :] - logs[: len(a)], 87))))
+    a, b = hold(a), hold(b)
+    logs = _log_gamma(jnp.concatenate([a, b]), noise, number)
+    part = _scale(a)
+    return hold(part / (part + _scale(b) * exp(jnp.minimum(logs[len(a) :] - logs[: len(a)], 87))))

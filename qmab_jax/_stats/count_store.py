@@ -8,6 +8,7 @@ from jax import Array
 
 from .._core.choice import by_arm
 from .._core.lanes import fold, hold, is_short, positions
+from .bounds import one_over
 from .store import Store
 
 
@@ -26,6 +27,7 @@ class CountStore(Store):
 
     def add(self, arm: Array, reward: Array) -> Self:
         level = by_arm(arm, reward, len(self.pulls), self._run_axes, otherwise=len(self.values))
+        level = hold(level) if len(self.at_most) > 1 else level
         return super().add(arm, reward).replace(at_most=self.at_most + (level <= self._levels))
 
     def mean(self) -> Array:
@@ -33,7 +35,7 @@ class CountStore(Store):
             return self.values + jnp.zeros_like(self.pulls, jnp.float32)
         rises = (self.values[1:] - self.values[:-1])[:, None]
         gained = fold(jnp.add, lambda rise, count: rise * (self.pulls - count), rises, self.at_most)
-        return self.values[0] + self._per_pull(gained)
+        return self.values[0] + gained * one_over(self.pulls)
 
     def order_statistic(self, rank: Array) -> Array:
         if len(self.values) == 1:

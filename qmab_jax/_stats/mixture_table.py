@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .._core.lanes import lookup
+from .._core.lanes import lookup, padded
 from .._core.shares import TOLERANCE
 from .._core.struct import Struct
 from .mixture import threshold, thresholds_up_to
@@ -38,7 +38,7 @@ class MixtureTable(Struct):
         grid = grid.astype(np.int64)
         at_grid = (threshold(p, grid, alpha, tuned_for) + (1.5 if p >= TOLERANCE else 0.5)) / grid - whole
         beyond = np.maximum(at_grid[:-1], at_grid[1:]) + np.abs(at_grid[1:]) * 2.0**-22
-        return cls(np.float32(max(p, 0)), np.concatenate([exact, beyond]).astype(np.float32))
+        return cls(np.float32(max(p, 0)), padded(np.concatenate([exact, beyond]).astype(np.float32)))
 
     def __call__(self, n: Array) -> Array:
         count = jnp.maximum(n, 1).astype(jnp.float32)

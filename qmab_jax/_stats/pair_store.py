@@ -50,12 +50,10 @@ class PairStore(Store):
         # One logarithm serves a short product, if its exponents are added apart from its mantissas.
         bits, own = [_bits(sums) for sums in self.pair_sums], _bits(weights)
         exponent = fold(jnp.add, lambda word: word >> 23, bits) - (arms - 2) * (own >> 23) - 2 * 127
-        mantissa = fold(jnp.multiply, _mantissa, bits) / _mantissa(own) ** (arms - 2)
-        return hold(
-            jnp.where(
-                fold(jnp.minimum, lambda word: word, bits) == 0, -jnp.inf, exponent * LN2 + log(mantissa)
-            )
-        )
+        lost = fold(jnp.minimum, lambda word: word, bits) == 0
+        whole = hold(jnp.where(lost, -jnp.inf, exponent * LN2))
+        mantissa = hold(fold(jnp.multiply, _mantissa, bits))
+        return hold(whole + log(hold(mantissa / _mantissa(own) ** (arms - 2))))
 
 
 def _bits(x: Array) -> Array:
@@ -93,11 +91,12 @@ class LevelPairStore(PairStore):
         levels = len(self.counts)
         counts = self.counts + (self._pulled(arm) & (positions(levels, self.pulls.ndim) == reward))
 
-        def against_every_arm(table: Array) -> Array:
-            row = table_row(table, reward)
+        def against_every_arm(row: Array) -> Array:
             return self._with_pseudo_counts(fold(jnp.add, jnp.multiply, row[:, None], counts), row)
 
-        sums = self._with_reward(arm, against_every_arm(gains), against_every_arm(gains.T))
+        signed = table_row(gains - gains.T, reward)
+        wins, losses = (against_every_arm(hold(jnp.maximum(row, 0))) for row in (signed, -signed))
+        sums = self._with_reward(arm, wins, losses)
         return self.add(arm, reward).replace(counts=counts, pair_sums=sums)
 
     def recounted(self, due: Array, gains: Array) -> Self:

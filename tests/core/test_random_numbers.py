@@ -96,3 +96,8 @@ def test_tiny_shapes_give_either_end_evenly():
     draws = np.asarray(beta_draws(1e-20, 1e-20, noise())).ravel()
     assert ((draws < 1e-30) | (draws == 1)).all()
     assert stats.binomtest(int((draws == 1).sum()), len(draws)).pvalue > 1e-5
+
+
+def test_words_that_ride_in_a_complex_number_keep_every_bit():
+    slots = np.arange(8)[:, None]
+    assert np.array_equal(jax.jit(Noise.word_pairs)(noise(), slots), noise().words(slots))

@@ -46,11 +46,12 @@ def test_every_program_exports_for_cuda_with_no_host_callback(name, scale):
     job = Job.of(devices.example_policy(name), bandit, np.array([10**5]), range(9), 0, True, gpu(16 * GIB))
     runs, source = jax.ShapeDtypeStruct(job.tiling, np.int32), bandit._source(np.zeros(1, int))
     first = (job.policy, seed_words(0), runs, runs)
-    lanes = jax.eval_shape(programs.start, *first)
-    advance = functools.partial(programs.advance, programs.Options(job.traits, False))
+    options = programs.Options(job.traits, False)
+    start, advance = (functools.partial(program, options) for program in (programs.start, programs.advance))
+    lanes = jax.eval_shape(start, *first)
     texts = [
-        for_cuda(programs.start, *first),
-        for_cuda(advance, lanes, job.policy, source, np.zeros(3, np.int32)),
+        for_cuda(start, *first),
+        for_cuda(advance, lanes, job.policy, source, programs.call_order(1)),
         for_cuda(programs.inspect, lanes, job.policy, np.int32(1)),
     ]
     if job.capacity is not None:
