@@ -51,9 +51,8 @@ def measure(name: str) -> list[str]:
 
     if name == "memory":
         qm.simulate(qm.QUCB(0.5), qm.problems.random(), horizon=1_000, runs=100_000)
-        return [
-            f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == 'darwin' else 1e6):.2f}"
-        ]
+        unit = 1e9 if sys.platform == "darwin" else 1e6
+        return [f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit:.2f}"]
     base = _finite(name, **BASE)[1]
     cells = [f"{_finite(name, **BASE | {size: 10 * BASE[size]})[1] / base:.1f}" for size in BASE]
     for size in ("arms", "levels"):

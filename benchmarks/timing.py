@@ -41,7 +41,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def best_speeds(works: Sequence[Callable[[], int]], repeats: int) -> list[float]:
-    """The best pulls a second of each work, which gives its pulls. They take turns, and so share the noise."""
+    """The best pulls a second of each work, which gives its pulls. They take turns, to share the noise."""
     rounds = [[timed(work) for work in works] for _ in range(repeats)]
     return [max(pulls / seconds for seconds, pulls in column) for column in zip(*rounds, strict=True)]
 

@@ -1,7 +1,7 @@
 """The papers' problems by name.
 
-The random ones hold a fresh problem for each of `runs` runs, or a single one if `runs` is None. Problem r depends
-only on `seed` and r.
+The random ones hold a fresh problem for each of `runs` runs, or a single one if `runs` is None.
+Problem r depends only on `seed` and r.
 """
 
 import math
@@ -39,7 +39,7 @@ def _arms(arms: int) -> int:
 
 
 def random(runs: _Runs = None, *, arms: int = 10, levels: int = 10, seed: int = 0) -> Categorical:
-    """Categorical arms whose weights are uniform on (0, 1), then normalised (Szörényi et al., Section 6.1)."""
+    """Categorical arms with weights uniform on (0, 1), normalised (Szörényi et al., Section 6.1)."""
     return Categorical(_uniforms(runs, seed, _arms(arms), checks.integer("levels", levels, low=1)))
 
 
@@ -66,7 +66,8 @@ def figure2(case: str = "a", *, offset: float = 0.1) -> Categorical:
 def example1() -> Categorical:
     """Three arms that fit Szörényi et al.'s Example 1, which prints no numbers.
 
-    At τ = 0.65 their quantiles are x8, x7 and x4. With ε = 0.05 the second is (ε, τ)-optimal and the third is not.
+    At τ = 0.65 their quantiles are x8, x7 and x4. With ε = 0.05 the second is (ε, τ)-optimal, and
+    the third is not.
 
     >>> example1().quantiles(0.65).tolist(), example1().optimal(0.65, 0.05).tolist()
     ([7, 6, 3], [True, True, False])
@@ -85,7 +86,7 @@ def gaussian(runs: _Runs = None, *, arms: int = 10, seed: int = 0) -> Gaussian:
 
 
 def varied_gaussian(runs: _Runs = None, *, arms: int = 10, seed: int = 0) -> Gaussian:
-    """Their testbed with varying variances. They do not say how; here deviations are uniform on (0.5, 1.5)."""
+    """Their testbed with varying variances. They do not say how; here deviations are U(0.5, 1.5)."""
     uniforms = _uniforms(runs, seed, _arms(arms), 2)
     return Gaussian(special.ndtri(uniforms[..., 0]), 0.5 + uniforms[..., 1])
 

@@ -1,1 +1,1 @@
-"""Scales, the policy protocol, and pytree and argument helpers."""
+"""Scales, random numbers, and pytree, array and argument helpers."""

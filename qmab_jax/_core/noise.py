@@ -57,7 +57,7 @@ class Noise(Struct):
         return threefry(self.key, jnp.asarray(self.round, jnp.uint32), jnp.asarray(slots, jnp.uint32))
 
     def word_pairs(self, slots: Array | np.ndarray) -> tuple[Array, Array]:
-        """`words`, from one loop. A loop has a single output on a CPU, so the two ride in a complex number."""
+        """`words`, from one loop. A CPU loop has a single output, so the two ride in a complex number."""
         pairs = hold(
             lax.complex(*(lax.bitcast_convert_type(word, jnp.float32) for word in self.words(slots)))
         )

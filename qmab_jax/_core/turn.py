@@ -44,7 +44,7 @@ class Turn(Struct):
         if self._available is not None:
             among = self._available if among is None else among & self._available
         order = self._order if among is None else hold(jnp.where(among, self._order, _NEVER))
-        for done, score in enumerate(scores, start=1):
+        for done, score in enumerate(map(_signed, scores), start=1):
             if among is not None or done > 1:
                 score = jnp.where(order < _NEVER, score, jnp.inf if score.dtype.kind == "f" else _NEVER)
             score = hold(score)
@@ -57,7 +57,7 @@ class Turn(Struct):
 
     def highest(self, score: Array, among: Array | None = None) -> Array:
         """The arm with the greatest score, among a mask of arms if one is given."""
-        return self.lowest(-score, among=among)
+        return self.lowest(-_signed(score), among=among)
 
     def draw(self, log_weights: Array) -> Array:
         """An arm drawn in proportion to exp(log_weights), or uniformly if every weight is 0."""
@@ -91,6 +91,11 @@ class Turn(Struct):
     def _by_position(self) -> "Turn":
         """The same turn, with ties going to the lowest index."""
         return self.replace(_order=positions(len(self._order), self._order.ndim - 1))
+
+
+def _signed(score: Array) -> Array:
+    score = jnp.asarray(score)
+    return score.astype(jnp.int32) if score.dtype.kind in "bu" else score
 
 
 def _invert(weights: Array, uniform: Array) -> Array:

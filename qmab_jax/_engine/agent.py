@@ -153,4 +153,6 @@ def bind(policy: Policy, arms: int, scale: Scale, *, capacity: int = 10_000) -> 
     traits = traits_of(ready)
     require_memory("the policy's store of rewards", traits.state_bytes, "use a smaller capacity")
     grows = traits != traits_of(batched(prepared(policy, Setting.of(arms, scale, capacity + 2**10))))
-    return Agent(ready, scale, traits.one_arm, capacity if grows else checks.MAX_PULLS)
+    return Agent(
+        jax.tree.map(jnp.asarray, ready), scale, traits.one_arm, capacity if grows else checks.MAX_PULLS
+    )

@@ -67,14 +67,17 @@ class _Mapped(Policy, _batched=True):
             choice = jnp.asarray(self.policy.select(state, turn))
             if choice.dtype == bool and choice.shape == (self.arms,):
                 return choice
-            if choice.dtype.kind in "iu" and choice.ndim <= (0 if _is_custom(self.policy.select) else 1):
+            if choice.dtype.kind in "iu" and choice.ndim == 0:
                 return choice.astype(jnp.int32)
+            if choice.dtype == jnp.int32 and choice.ndim == 1 and _extends_built_in(self.policy):
+                return as_mask(choice, self.arms, 0)
             raise TypeError(
                 f"{type(self.policy).__name__}.select must return an integer arm or a boolean mask of the "
                 f"{self.arms} arms, got {choice.dtype}{list(choice.shape)}"
             )
 
-        return _over_runs(checked, turn, state.state)
+        # A user's counts may be reset, so the clock cannot stand in for them.
+        return _over_runs(checked, turn.replace(_scripted=False), state.state)
 
     def update(self, state: _Counted, arm: Array, reward: Array, turn: Turn) -> _Counted:
         def checked(old: Any, arm: Array, reward: Array, turn: Turn) -> Any:
@@ -110,8 +113,8 @@ class _Mapped(Policy, _batched=True):
         return verdict._replace(stopped=False) if never_stops else verdict
 
 
-def _is_custom(method: Any) -> bool:
-    return not method.__module__.startswith("qmab_jax._policies")
+def _extends_built_in(policy: Policy) -> bool:
+    return any(getattr(parent, "_batched", False) for parent in type(policy).__mro__)
 
 
 def _layout(state: Any) -> Any:

@@ -10,7 +10,7 @@ from .._core.scales import Ordinal
 from .._core.setting import Setting
 from .._policies.base import Policy
 from .batching import batched, prepared
-from .plan import Tiling, Traits, choose_tiling, device_bytes, require_room, traits_of
+from .plan import Tiling, Traits, choose_tiling, device_bytes, require_room, traits_of, wave_bytes
 
 _FIRST_CAPACITY = 2**15
 _GROWTH = 8
@@ -46,6 +46,7 @@ class Job:
     tiling: Tiling
     capacity: int | None  # The pulls that the store can hold; None if it never fills.
     memory: int
+    waves_at_once: int  # That the memory has room for.
 
     @classmethod
     def of(
@@ -68,9 +69,18 @@ class Job:
             ready = _for_capacity(policy, bandit, capacity)
             traits = traits_of(ready)
         memory = device_bytes(device)
-        tiling = choose_tiling(traits.state_bytes, capacity is not None, device.platform, memory)
+        largest = traits.state_bytes
+        if capacity is not None and device.platform == "cpu":
+            # A narrow tile is as fast on a CPU, and leaves room for the store to grow to the whole budget.
+            largest = -(-largest * max(capacity, int(steps[-1])) // capacity)
+        tiling = choose_tiling(largest, capacity is not None, device.platform, memory)
         require_room(traits.state_bytes, tiling, memory)
-        return cls(policy, bandit, steps, runs, seed, wants_best, ready, traits, tiling, capacity, memory)
+        at_once = max(
+            1, memory // 2 // wave_bytes(min(largest, max(traits.state_bytes, memory // 64)), tiling)
+        )
+        return cls(
+            policy, bandit, steps, runs, seed, wants_best, ready, traits, tiling, capacity, memory, at_once
+        )
 
     def grown(self, capacity: int) -> tuple[Policy, int]:
         """The policy with a store that holds more than `capacity`, and how much it holds."""

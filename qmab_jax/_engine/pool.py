@@ -14,7 +14,6 @@ import numpy as np
 from tqdm import tqdm
 
 from .job import Job, Outcome
-from .plan import wave_bytes
 from .wave import Wave
 
 Progress = Callable[[int], Any]
@@ -24,7 +23,7 @@ _QUIET_SECONDS = 3  # Shorter work shows no progress bar.
 
 def local_devices() -> list[Any]:
     """Every local device of the default backend, or the one that `jax.default_device` names."""
-    chosen = jax.config.jax_default_device
+    chosen = jax.default_device.value
     return jax.local_devices(backend=chosen) if chosen is None or isinstance(chosen, str) else [chosen]
 
 
@@ -91,8 +90,7 @@ def play(
     )
     workers = len(devices)
     if devices[0].platform == "cpu":
-        fitting = first.memory // 2 // max(wave_bytes(job.traits.state_bytes, job.tiling) for job in jobs)
-        workers = max(1, min(threads or max(cores(), workers), fitting))
+        workers = min(threads or max(cores(), workers), *(job.waves_at_once for job in jobs))
     waiting: queue.SimpleQueue[tuple[int, range]] = queue.SimpleQueue()
     for number, job in enumerate(jobs):
         for positions in _waves(job, workers):

@@ -69,7 +69,7 @@ def _pull(
     """Draw the chosen arms' rewards and hand them to the policy."""
     pulls = pulls_of(lanes.state)
     if choice.dtype == bool:
-        arm, nth = positions(policy.arms, 1), pulls
+        arm, nth = jnp.asarray(positions(policy.arms, 1)), pulls
     else:
         arm = jnp.clip(choice, 0, policy.arms - 1)
         nth = row_at(pulls, arm) if choice.ndim == 1 else jnp.stack([row_at(pulls, one) for one in arm])
@@ -108,7 +108,7 @@ def _rounds_in_step(options: Options, policy: Policy, source: Source, lanes: Lan
 
 
 def _rounds_apart(options: Options, policy: Policy, source: Source, lanes: Lanes, span: Array) -> Lanes:
-    """Up to `span[0]` rounds. A run rests once it stops, or if its round would take it past `span[1]` pulls."""
+    """Up to `span[0]` rounds. A run rests once it stops, or if its round would pass `span[1]` pulls."""
 
     def one_round(so_far: tuple[Array, Lanes]) -> tuple[Array, Lanes]:
         rounds, lanes = so_far

@@ -91,8 +91,9 @@ class Wave:
     def _check_supply(self, pulls: np.ndarray) -> None:
         bandit = self._job.bandit
         if bandit._rewards_an_arm is not None and pulls.max(initial=0) > bandit._rewards_an_arm:
+            arm = bandit.arms[pulls.max(axis=0).argmax()]
             raise ValueError(
-                f"the Replay ran out: arm {bandit.arms[pulls.max(axis=0).argmax()]!r} was pulled more often than its "
+                f"the Replay ran out: arm {arm!r} was pulled more often than its "
                 f"{bandit._rewards_an_arm:,} rewards allow"
             )
 
@@ -150,7 +151,7 @@ class Wave:
         self._compile()
 
     def _record(self, index: int, limit: int, status: np.ndarray, t: np.ndarray, at_limit: bool) -> None:
-        """Write down the runs that have stopped, and free their lanes. At a limit, write down the rest too."""
+        """Write down the stopped runs, and free their lanes. At a limit, write down the rest too."""
         outcome, runs = self._outcome, self._occupant[self._occupant != _IDLE]
         (best, wanted), pulls = self._inspect(), self._fetch(pulls_of(self._lanes.state))
         done = status == STOPPED

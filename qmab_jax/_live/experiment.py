@@ -164,8 +164,9 @@ class Experiment:
         with self._lock:
             ledger, (leader, stopped) = self._ledger, self._learner.verdict()
             known = 0 <= leader < len(self.arms) and (stopped or len(self._history) > 0)
+            guaranteed = self.policy._has_guarantee(self.scale)
             return Status(
-                certified=[self.arms[leader]] if known and stopped and hasattr(self.policy, "delta") else [],
+                certified=[self.arms[leader]] if known and stopped and guaranteed else [],
                 leader=self.arms[leader] if known else None,
                 stopped=stopped,
                 counted=dict(zip(self.arms, ledger.counted, strict=True)),
@@ -188,7 +189,7 @@ class Experiment:
             ratings,
             getattr(own, "tau", 0.5) if tau is None else tau,
             getattr(own, "epsilon", 0.05) if epsilon is None else epsilon,
-            getattr(own, "delta", 0.05) if delta is None else delta,
+            getattr(self.policy, "delta", 0.05) if delta is None else delta,
         )
 
     def close(self) -> None:

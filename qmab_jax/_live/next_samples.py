@@ -46,7 +46,7 @@ def next_samples(
     checks.integer("with next, the number of ratings", int(counts.sum()), 0, checks.MAX_PULLS - samples)
     counts = counts if declared else np.pad(counts, [(0, 0), (1, 1)])  # Levels that nobody has given yet.
     arms, levels = counts.shape
-    policy = QLUCB(tau, epsilon, delta, tuned_for=TUNED_FOR)  # type: ignore[call-arg, arg-type]
+    policy = QLUCB(tau, epsilon, delta, tuned_for=TUNED_FOR)
     arguments = (
         prepared(policy, Setting.of(arms, Ordinal(range(levels)))),
         _Table(counts.sum(axis=1, dtype=np.int32), (counts.cumsum(axis=1) - counts).astype(np.int32)),  # type: ignore[arg-type]

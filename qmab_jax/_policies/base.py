@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from jax import Array
 
+from .._core.scales import Scale
 from .._core.setting import Setting
 from .._core.struct import Struct, derived
 from .._core.turn import Turn
@@ -69,6 +70,10 @@ class Policy(Struct):
     def _prepare(self, setting: Setting) -> Self:
         """The policy for one problem, with what it works out on the host."""
         return self.replace(_setting=setting)
+
+    def _has_guarantee(self, scale: Scale) -> bool:
+        """Whether an answer that it stops on has a stated chance of error on this scale."""
+        return hasattr(self, "delta")
 
     def _check_budget(self, budget: int) -> None:
         """Refuse an identification budget within which the policy cannot finish."""

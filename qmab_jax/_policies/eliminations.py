@@ -13,6 +13,7 @@ from jax import Array, lax
 
 from .._core import checks
 from .._core.lanes import greatest, greatest_of_others, hold, lookup, total
+from .._core.scales import Real, Scale
 from .._core.setting import Setting
 from .._core.struct import derived
 from .._core.turn import Turn
@@ -22,25 +23,33 @@ from .._stats.stores import mean_store
 from .base import Policy, Verdict
 
 
+class _MeanRule(Policy):
+    epsilon: float
+    delta: float
+
+    def __post_init__(self) -> None:
+        self._check(epsilon=checks.epsilon(self.epsilon), delta=checks.delta(self.delta))
+
+    def _has_guarantee(self, scale: Scale) -> bool:
+        low, high = (
+            (scale.low, scale.high) if isinstance(scale, Real) else (scale.values[0], scale.values[-1])
+        )
+        return high - low <= 1
+
+
 class Race(NamedTuple):
     rewards: Store
     active: Array
 
 
-class SuccessiveElimination(Policy, _batched=True):
+class SuccessiveElimination(_MeanRule, _batched=True):
     """Pulls every active arm each round, with QPAC's radius c.
 
     It drops an arm whose mean trails the best by more than 2c, and stops at one arm, or when the best mean
     leads the next by 2c − ε.
     """
 
-    epsilon: float
-    delta: float
-
     _offset: Any = derived()
-
-    def __post_init__(self) -> None:
-        self._check(epsilon=checks.epsilon(self.epsilon), delta=checks.delta(self.delta))
 
     def _prepare(self, setting: Setting) -> Self:
         return self.replace(_setting=setting, _offset=radius_offset(self.delta, setting.arms))
@@ -76,19 +85,13 @@ class Phase(NamedTuple):
     number: Array
 
 
-class MedianElimination(Policy, _batched=True):
+class MedianElimination(_MeanRule, _batched=True):
     """Gives each active arm ⌈(4/ε_l²) ln(3/δ_l)⌉ fresh pulls a phase, and keeps the better half, rounded up.
 
     It starts from ε_1 = ε/4 and δ_1 = δ/2, and goes on with ε_{l+1} = ¾ε_l and δ_{l+1} = δ_l/2.
     """
 
-    epsilon: float
-    delta: float
-
     _quotas: Any = derived()
-
-    def __post_init__(self) -> None:
-        self._check(epsilon=checks.epsilon(self.epsilon), delta=checks.delta(self.delta))
 
     def _prepare(self, setting: Setting) -> Self:
         phases = np.arange(setting.arms.bit_length() + 1)

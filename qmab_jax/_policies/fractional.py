@@ -10,7 +10,7 @@ from .._core.lanes import greatest
 from .._core.setting import Setting
 from .._core.struct import derived
 from .._core.turn import Turn
-from .._stats.pair_store import PairStore, level_gains, pair_store
+from .._stats.pair_store import MAX_CONTINUOUS_BETA, PairStore, level_gains, pair_store
 from .base import Policy
 
 _RECOUNT_EVERY = 1024  # Pulls between recounts on a finite scale, which keep rounding from adding up.
@@ -19,8 +19,8 @@ _RECOUNT_EVERY = 1024  # Pulls between recounts on a finite scale, which keep ro
 class FractionalMoments(Policy, _batched=True):
     """Prefers the arm whose rewards beat every other arm's by the most.
 
-    A_ij = Σ_{x>y} P̂_i(x) P̂_j(y) (x − y)^β and A_i = Π_{j≠i} A_ij. It draws arm i in proportion to A_i, or with
-    `greedy` takes the largest. If every A_i is 0 it draws uniformly. β = 0 uses the rewards' order alone.
+    A_ij = Σ_{x>y} P̂_i(x) P̂_j(y) (x − y)^β and A_i = Π_{j≠i} A_ij. It draws arm i in proportion to A_i, or
+    with `greedy` takes the largest. If every A_i is 0 it draws uniformly. β = 0 uses only the rewards' order.
 
     As printed, an arm that has only given the bottom level is never pulled again. `optimistic` is our
     unproved repair for finite scales, meant for use with `greedy`: each arm starts with a pseudo-count of 1/L
@@ -45,6 +45,8 @@ class FractionalMoments(Policy, _batched=True):
             raise ValueError(
                 "FractionalMoments(optimistic=True) needs a finite scale (Ordinal), got a Real one"
             )
+        if setting.levels is None:
+            checks.number("beta on a continuous scale", self.beta, 0, MAX_CONTINUOUS_BETA, "[]")
         gains = self.beta if setting.levels is None else level_gains(setting.values, self.beta)
         return self.replace(_setting=setting, _gains=gains)
 

@@ -33,7 +33,7 @@ def grid(policy: type[Policy], /, **arguments: Any) -> Grid:
     axes = {}
     for name, values in arguments.items():
         checks.one_of(f"{policy.__name__} argument", name, known)
-        if isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", 1):
+        if isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", 1) > 0:
             axes[name] = checks.labels(name, values)
     points = (dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values()))
     return Grid(axes, tuple(policy(**(arguments | point)) for point in points))

@@ -3,10 +3,25 @@
 import jax.numpy as jnp
 from jax import Array
 
+from .._core import checks
 from .._core.lanes import greatest, least
 from .._core.turn import Turn
 from .._stats.ranks import Share
 from .._stats.store import Store
+from .base import Policy
+
+
+class QuantileRule(Policy):
+    """A rule that finds an (ε, τ)-optimal arm with probability at least 1 − δ."""
+
+    tau: float
+    epsilon: float
+    delta: float
+
+    def __post_init__(self) -> None:
+        self._check(
+            tau=checks.tau(self.tau), epsilon=checks.epsilon(self.epsilon), delta=checks.delta(self.delta)
+        )
 
 
 def quantile_leader(rewards: Store, share: Share, turn: Turn, among: Array) -> Array:

@@ -21,7 +21,7 @@ class UCB1(_MeanPolicy, _batched=True):
     """Pulls argmax mean_k + sqrt(2 ln t / n_k) (Auer, Cesa-Bianchi and Fischer, 2002)."""
 
     def select(self, state: Store, turn: Turn) -> Array:
-        arm = turn.highest(state.mean() + ucb_radius(2, turn.t, state.pulls))
+        arm = turn.highest(state._rough_mean() + ucb_radius(2, turn.t, state.pulls))
         return turn.each_arm_once(state.pulls, then=arm)
 
 

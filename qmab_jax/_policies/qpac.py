@@ -14,8 +14,8 @@ from .._core.turn import Turn
 from .._stats.bounds import anytime_radius, radius_offset
 from .._stats.ranks import Share
 from .._stats.store import Store
-from .base import Policy, Verdict
-from .leaders import quantile_leader
+from .base import Verdict
+from .leaders import QuantileRule, quantile_leader
 
 
 class State(NamedTuple):
@@ -24,19 +24,16 @@ class State(NamedTuple):
     radius: Array
 
 
-class QPAC(Policy, _batched=True):
+class QPAC(QuantileRule, _batched=True):
     """Finds an (ε, τ)-optimal arm with probability at least 1 − δ, by elimination.
 
-    Each round pulls every active arm. With c = c_n(δ/K), x⁺ = max Q̂_k(τ + c) and x⁻ = max Q̂_k(τ − c), it drops
-    k if Q̂_k(τ + ε + c) < x⁻, and returns k if x⁺ ≤ Q̂_k(τ + ε − c).
+    Each round pulls every active arm. With c = c_n(δ/K), x⁺ = max Q̂_k(τ + c) and x⁻ = max Q̂_k(τ − c), it
+    drops k if Q̂_k(τ + ε + c) < x⁻, and returns k if x⁺ ≤ Q̂_k(τ + ε − c).
 
     `stop="rivals"` is Howard and Ramdas's reading, which takes x⁺ over the other active arms. The guarantee
     is the same, and it needs far fewer samples on continuous rewards.
     """
 
-    tau: float
-    epsilon: float
-    delta: float
     stop: Literal["paper", "rivals"] = "paper"
 
     _offset: Any = derived()
@@ -44,12 +41,8 @@ class QPAC(Policy, _batched=True):
     _trivial: Any = derived()
 
     def __post_init__(self) -> None:
-        self._check(
-            tau=checks.tau(self.tau),
-            epsilon=checks.epsilon(self.epsilon),
-            delta=checks.delta(self.delta),
-            stop=checks.one_of("stop", self.stop, ["paper", "rivals"]),
-        )
+        super().__post_init__()
+        self._check(stop=checks.one_of("stop", self.stop, ["paper", "rivals"]))
 
     def _prepare(self, setting: Setting) -> Self:
         return self.replace(

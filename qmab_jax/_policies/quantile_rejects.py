@@ -27,8 +27,8 @@ class State(NamedTuple):
 class QuantileRejects(Policy, _batched=True):
     """Finds the best τ-quantile within a fixed budget N of pulls.
 
-    With H = ½ + Σ_{i=2..K} 1/i, each phase brings the m active arms to ⌈(N − K)/(H m)⌉ pulls and drops the one
-    with the lowest Q̂(τ). Among tied arms it drops the one with the most rewards below that level. The
+    With H = ½ + Σ_{i=2..K} 1/i, each phase brings the m active arms to ⌈(N − K)/(H m)⌉ pulls and drops the
+    one with the lowest Q̂(τ). Among tied arms it drops the one with the most rewards below that level. The
     authors' error bound does not cover finite scales.
     """
 

@@ -1,24 +1,21 @@
 """QLUCB's certificate from fewer samples. It is ours; docs/choosing-a-policy.md has the proof."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._core import checks
 from .._core.choice import NO_ARM
-from .._core.lanes import greatest, greatest_of_others, hold, positions, row_at, total
+from .._core.lanes import greatest, hold, positions, row_at, total
 from .._core.setting import Setting
-from .._core.shares import any_answer_is_right
 from .._core.struct import derived
 from .._core.turn import Turn
 from .._stats.mixture_table import MixtureTable
 from .._stats.ranks import Share, rank
 from .._stats.store import Store
-from .base import Policy, Verdict
-from .leaders import quantile_leader
+from .certificates import CertifyingRule, check_tuned_for, each_arm_once_then_pair
 
 _LEAST_VARIANCE = np.float32(1e-6)  # At τ + ε = 1 there is none.
 
@@ -31,7 +28,7 @@ class _Plan(NamedTuple):
     cost: Array
 
 
-class ThriftyQLUCB(Policy, _batched=True):
+class ThriftyQLUCB(CertifyingRule, _batched=True):
     """Finds an (ε, τ)-optimal arm with probability at least 1 − δ, from fewer samples than QLUCB.
 
     It too stops when some L_k ≥ max_{j≠k} U_j. Only the best arm's U can cause a wrong answer, so each U is
@@ -42,41 +39,18 @@ class ThriftyQLUCB(Policy, _batched=True):
     `tuned_for` is as in QLUCB.
     """
 
-    tau: float
-    epsilon: float
-    delta: float
     tuned_for: float = 100
 
-    _to_bound_above: MixtureTable = derived()
-    _to_bound_below: MixtureTable = derived()
     _relaxed: Share = derived()
-    _midway: Share = derived()
-    _trivial: Any = derived()
 
     def __post_init__(self) -> None:
-        self._check(
-            tau=checks.tau(self.tau),
-            epsilon=checks.epsilon(self.epsilon),
-            delta=checks.delta(self.delta),
-            tuned_for=checks.number("tuned_for", self.tuned_for, 0, checks.MAX_PULLS, "(]"),
-        )
+        super().__post_init__()
+        self._check(tuned_for=check_tuned_for(self.tuned_for))
 
     def _prepare(self, setting: Setting) -> Self:
         half, rivals = self.delta / 2, max(setting.arms - 1, 1)
-        return self.replace(
-            _setting=setting,
-            _to_bound_above=MixtureTable.of(self.tau, half, self.tuned_for),
-            _to_bound_below=MixtureTable.of(1 - self.tau - self.epsilon, half / rivals, self.tuned_for),
-            _relaxed=Share.of(self.tau + self.epsilon),
-            _midway=Share.of(self.tau + self.epsilon / 2),
-            _trivial=any_answer_is_right(setting.arms, self.tau, self.epsilon),
-        )
-
-    def _bounds(self, state: Store) -> tuple[Array, Array]:
-        """L and U: the S_{1−τ−ε}(n)-th highest reward and the S_τ(n)-th lowest."""
-        n = state.pulls
-        lower = state.order_statistic(n + 1 - self._to_bound_below(n))
-        return lower, state.order_statistic(self._to_bound_above(n))
+        ready = self._with_errors(setting, self.tuned_for, above=half, below=half / rivals)
+        return ready.replace(_relaxed=Share.of(self.tau + self.epsilon))
 
     def _plan(self, state: Store, x: Array, bounds: tuple[Array, Array], turn: Turn) -> _Plan:
         n, (lower, upper) = state.pulls, bounds
@@ -88,8 +62,8 @@ class ThriftyQLUCB(Policy, _batched=True):
         pulls_left = hold(jnp.where(positions(self.arms, x.ndim) == leader, to_lead, to_trail))
         return _Plan(leader, pulls_left, total(pulls_left))
 
-    def _cheapest_plan(self, state: Store, turn: Turn) -> _Plan:
-        n, bounds = state.pulls, self._bounds(state)
+    def _cheapest_plan(self, state: Store, bounds: tuple[Array, Array], turn: Turn) -> _Plan:
+        n = state.pulls
         low, high = n + 1 - self._to_bound_below(n), rank(self._relaxed, n)
         levels = [state.order_statistic(at) for at in (high - (high - low) // 2, high)]
         best = self._plan(state, greatest(bounds[0]), bounds, turn)
@@ -97,23 +71,13 @@ class ThriftyQLUCB(Policy, _batched=True):
             best = _cheaper(best, self._plan(state, greatest(level), bounds, turn))
         return best
 
-    def select(self, state: Store, turn: Turn) -> Array:
-        leader, pulls_left, _ = self._cheapest_plan(state, turn)
+    def _sample(self, state: Store, lower: Array, upper: Array, turn: Turn) -> Array:
+        leader, pulls_left, _ = self._cheapest_plan(state, (lower, upper), turn)
         waiting = (pulls_left > 0) & (positions(self.arms, leader.ndim) != leader)
         rival = turn.highest(pulls_left / jnp.maximum(state.pulls, 1), among=waiting)
         rival = jnp.where(rival < self.arms, rival, NO_ARM)
         leader = jnp.where(row_at(pulls_left, leader) > 0, leader, NO_ARM)
-        unpulled = turn.each_arm_once(state.pulls, then=jnp.full_like(leader, NO_ARM))
-        return jnp.stack(
-            [jnp.where(unpulled >= 0, unpulled, leader), jnp.where(unpulled >= 0, NO_ARM, rival)]
-        )
-
-    def verdict(self, state: Store, turn: Turn) -> Verdict:
-        lower, upper = self._bounds(state)
-        certified = hold((lower >= greatest_of_others(upper, self._setting.bottom)) | self._trivial)
-        stopped = total(certified) > 0
-        leader = quantile_leader(state, self._midway, turn, among=jnp.ones_like(certified))
-        return Verdict(jnp.where(stopped, turn.highest(lower, among=certified), leader), stopped)
+        return each_arm_once_then_pair(state, turn, leader, rival)
 
 
 def _pulls_to_reach(threshold: MixtureTable, successes: Array, n: Array) -> Array:

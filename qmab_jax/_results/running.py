@@ -29,8 +29,8 @@ def simulate(
 ) -> xr.Dataset:
     """Play `horizon` pulls in each run, and give the cumulative `pulls(run, step, arm)`.
 
-    `record` is a number of log-spaced steps or a list of steps; the last is `horizon`. A policy that has stopped
-    keeps pulling its answer. Run r depends only on `seed` and r.
+    `record` is a number of log-spaced steps or a list of steps; the last is `horizon`. A policy that has
+    stopped keeps pulling its answer. Run r depends only on `seed` and r.
 
     >>> from qmab_jax import QUCB, Bernoulli
     >>> dict(simulate(QUCB(tau=0.5), Bernoulli([0.3, 0.7]), horizon=1_000, runs=10).pulls.sizes)

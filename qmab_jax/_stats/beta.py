@@ -20,7 +20,7 @@ def _scale(shape: Array) -> Array:
 
 
 def _try_log_gamma(shape: Array, noise: Noise, slots: Array) -> Array:
-    """ln of a Gamma(shape) draw over its `_scale`, by one trial of Marsaglia and Tsang (2000), or `_REJECTED`."""
+    """ln(Gamma(shape) / `_scale`) by one trial of Marsaglia and Tsang (2000), or `_REJECTED`."""
     first, second = noise.word_pairs(slots)
     d = _scale(shape)
     w = hold(standard_normal(first) * jnp.sqrt(np.float32(1 / 9) / d))

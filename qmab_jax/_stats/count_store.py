@@ -30,12 +30,18 @@ class CountStore(Store):
         level = hold(level) if len(self.at_most) > 1 else level
         return super().add(arm, reward).replace(at_most=self.at_most + (level <= self._levels))
 
-    def mean(self) -> Array:
+    def _gained(self) -> Array:
+        """The sum of the rewards' values above the bottom one."""
         if len(self.values) == 1:
-            return self.values + jnp.zeros_like(self.pulls, jnp.float32)
+            return jnp.zeros_like(self.pulls)
         rises = (self.values[1:] - self.values[:-1])[:, None]
-        gained = fold(jnp.add, lambda rise, count: rise * (self.pulls - count), rises, self.at_most)
-        return self.values[0] + gained * one_over(self.pulls)
+        return fold(jnp.add, lambda rise, count: rise * (self.pulls - count), rises, self.at_most)
+
+    def mean(self) -> Array:
+        return self.values[0] + self._per_pull(self._gained())
+
+    def _rough_mean(self) -> Array:
+        return self.values[0] + self._gained() * one_over(self.pulls)
 
     def order_statistic(self, rank: Array) -> Array:
         if len(self.values) == 1:
@@ -44,8 +50,8 @@ class CountStore(Store):
         return hold(fold(jnp.add, lambda count: (count < rank).astype(jnp.int32), self.at_most))
 
     def _count_below(self, x: Array) -> Array:
-        if len(self.values) == 1:
-            return jnp.zeros_like(self.pulls)
-        return fold(
-            jnp.maximum, lambda level, count: jnp.where(level < x, count, 0), self._levels, self.at_most
-        )
+        def count_if_below(level: Array, count: Array) -> Array:
+            return jnp.where(level < x, count, 0)
+
+        inner = fold(jnp.maximum, count_if_below, self._levels, self.at_most) if len(self.at_most) else 0
+        return jnp.where(x > len(self.at_most), self.pulls, inner)

@@ -11,12 +11,15 @@ from .._core.lanes import fold, hold, is_short, positions, row_at, table_row, to
 from .._core.setting import Setting
 from .store import Store
 
+MAX_CONTINUOUS_BETA = 4  # Beyond it, the powers of ordinary differences leave float32.
+
+_MOST_LOG_GAIN = 60
 _PAGE = 16
 _PAGES_A_PASS = 8
 
 
 class PairStore(Store):
-    """`pair_sums[j, i]` is Σ (x − y)^β over arm i's rewards x and arm j's rewards y < x, and 1 where i = j."""
+    """`pair_sums[j, i]` is Σ (x − y)^β over arm i's rewards x and arm j's rewards y < x, or 1 if i = j."""
 
     pair_sums: Array
 
@@ -123,12 +126,13 @@ class LevelPairStore(PairStore):
 
 
 class RewardPairStore(PairStore):
-    """On a continuous scale a pull costs O(t). Rewards lie in pages, each of one arm, so a page sums as one."""
+    """On a continuous scale a pull costs O(t). Rewards lie in pages of one arm, which sum as one."""
 
     rewards: Array  # [pages × page size], NaN where empty
     owners: Array  # [pages]
     open_page: Array  # [arms]
     pages: Array
+    log_unit: Array  # Of the first difference seen, or NaN. Gains in that unit stay within float32.
 
     def count(self, arm: Array, reward: Array, beta: Array) -> Self:
         place = row_at(self.pulls, arm) % _PAGE
@@ -141,6 +145,9 @@ class RewardPairStore(PairStore):
             open_page=jnp.where(self._pulled(arm), page, self.open_page),
             pages=self.pages + opens,
         )
+        lead = jnp.abs(reward - store.rewards[0])
+        sets_unit = jnp.isnan(self.log_unit) & (lead > 0) & (arm >= 0)
+        store = store.replace(log_unit=hold(jnp.where(sets_unit, log(lead), self.log_unit)))
         return store.replace(pair_sums=self._with_reward(arm, *store._against_every_arm(reward, beta)))
 
     def _against_every_arm(self, reward: Array, beta: Array) -> tuple[Array, Array]:
@@ -151,7 +158,7 @@ class RewardPairStore(PairStore):
                 return lax.dynamic_slice_in_dim(buffer, number * count, count, allow_negative_indices=False)
 
             lead = reward - next_rows(self.rewards, _PAGES_A_PASS * _PAGE)
-            gain = exp(hold(beta * log(jnp.abs(lead))))
+            gain = exp(hold(jnp.minimum(beta * (log(jnp.abs(lead)) - self.log_unit), _MOST_LOG_GAIN)))
             signed = hold(jnp.where(lead > 0, gain, jnp.where(lead < 0, -gain, 0)))
             places = [signed.reshape(_PAGES_A_PASS, _PAGE, *runs)[:, place] for place in range(_PAGE)]
             owners = next_rows(self.owners, _PAGES_A_PASS)
@@ -173,4 +180,6 @@ def pair_store(setting: Setting) -> PairStore:
         return LevelPairStore(pulls, sums, jnp.zeros((setting.levels, setting.arms), jnp.int32), None)
     pages = ((setting.capacity // _PAGE + setting.arms) // _PAGES_A_PASS + 1) * _PAGES_A_PASS
     rewards = jnp.full(pages * _PAGE, jnp.nan, jnp.float32)
-    return RewardPairStore(pulls, sums, rewards, jnp.zeros(pages, jnp.int32), pulls, jnp.int32(0))
+    return RewardPairStore(
+        pulls, sums, rewards, jnp.zeros(pages, jnp.int32), pulls, jnp.int32(0), jnp.float32(jnp.nan)
+    )

@@ -22,7 +22,7 @@ class _End(NamedTuple):
     """One end of the bracket: a level, and each arm's count and drawn share below it."""
 
     level: Array
-    count: Array
+    seen: Array
     share: Array
 
 
@@ -41,8 +41,8 @@ def drawn_shares_below_best_quantile(
         level = hold(jnp.where(guess <= low.level, up, jnp.where(guess >= high.level, down, guess)))
 
         count = hold(rewards._count_below(level))
-        below = jnp.where(going, count - low.count + prior * (level - low.level), _NEVER_REJECTED)
-        above = jnp.where(going, high.count - count + prior * (high.level - level), _NEVER_REJECTED)
+        below = jnp.where(going, count - low.seen + prior * (level - low.level), _NEVER_REJECTED)
+        above = jnp.where(going, high.seen - count + prior * (high.level - level), _NEVER_REJECTED)
         share = hold(low.share + (high.share - low.share) * beta(below, above, noise, number))
         reached, found = least(share) <= tau, _End(level, count, share)
 

@@ -98,7 +98,7 @@ class SampleStore(SumStore):
         )
 
     def _count_in(self, key: Array, root: Array, pulled: Array) -> tuple[Array, Array, Array, Array]:
-        """Count `key` in each fork that covers it. Gives the link, node and size at which it leaves the tree."""
+        """Count `key` in each fork that covers it. Gives the link, node and size where its path ends."""
 
         def covers(node: Array) -> Array:
             split = read(self.splits, jnp.maximum(node, 0))
@@ -116,7 +116,7 @@ class SampleStore(SumStore):
 
         node, depths = read(self.links, root), positions(_KEY_BITS, key.ndim)
         no_turns = jnp.full((_KEY_BITS, *key.shape), -1, jnp.int32)
-        start = (covers(node), jnp.int32(0), no_turns, root, node, read(self.pulls, root))
+        start: tuple[Array, ...] = (covers(node), jnp.int32(0), no_turns, root, node, read(self.pulls, root))
         *_, left_turns, slot, node, size = lax.while_loop(lambda path: path[0].any(), down, start)
         raised = read(self.left_counts, jnp.maximum(left_turns, 0)) + 1
         return write(self.left_counts, left_turns, raised, left_turns >= 0), slot, node, size

@@ -38,6 +38,10 @@ class Store(Struct):
         """The mean of the rewards' values."""
         raise NotImplementedError
 
+    def _rough_mean(self) -> Array:
+        """The mean, faster beside a radius, but with equal means perhaps a last bit apart."""
+        return self.mean()
+
     def order_statistic(self, rank: Array) -> Array:
         """The rank-th lowest reward: the scale's bottom below rank 1, and its top past the last."""
         raise NotImplementedError

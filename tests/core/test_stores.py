@@ -8,7 +8,7 @@ from jax import lax
 
 import qmab_jax as qm
 from qmab_jax._core.setting import Setting
-from qmab_jax._stats.pair_store import pair_store
+from qmab_jax._stats.pair_store import level_gains, pair_store
 from qmab_jax._stats.stores import mean_store, reward_store
 from tests import reference
 
@@ -120,11 +120,11 @@ def test_a_continuous_mean_neither_drifts_nor_stalls():
 
 
 @jax.jit
-def log_preferences(setting, beta, arms, rewards):
-    store = lax.scan(
-        lambda store, pull: (store.add(*pull), None), for_runs(pair_store(setting, beta)), (arms, rewards)
-    )
-    return store[0].log_preferences()
+def log_preferences(setting, gains, arms, rewards):
+    def one_pull(store, pull):
+        return store.count(*pull, gains), None
+
+    return lax.scan(one_pull, for_runs(pair_store(setting)), (arms, rewards))[0].log_preferences()
 
 
 @pytest.mark.parametrize("beta", [0, 0.85, 3])
@@ -142,10 +142,12 @@ def test_the_pair_stores(arms, levels, beta):
     )
     rewards = rewards if levels else rewards.astype(np.float32)
     rewards[:, 0] = np.where(chosen[:, 0] == 1, rewards.min(), rewards[:, 0])  # This arm never wins.
-    found = log_preferences(Setting.of(arms, scale, rounds), np.float32(beta), chosen, rewards)
+    gains = level_gains(np.array(scale.values), beta) if levels else np.float32(beta)
+    found = np.asarray(log_preferences(Setting.of(arms, scale, rounds), gains, chosen, rewards))
     valued = np.array(scale.values)[rewards] if levels else rewards
     for run in range(RUNS):
         samples = [valued[chosen[:, run] == arm, run] for arm in range(arms)]
         expected = reference.fractional_log_preferences(samples, beta)
-        np.testing.assert_allclose(found[:, run], expected, rtol=1e-5, atol=1e-5 * arms)
+        shared = expected.max() - found[expected.argmax(), run]  # Only the ratios of preferences matter.
+        np.testing.assert_allclose(found[:, run] + shared, expected, rtol=1e-5, atol=1e-5 * arms)
     assert found[1, 0] == -np.inf

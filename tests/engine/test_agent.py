@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import qmab_jax as qm
+from qmab_jax._policies.registry import POLICIES
+from qmab_jax._sweep.devices import example_policy
 from tests import reference
 
 GRADES = qm.Ordinal(["bad", "fair", "good"])
@@ -122,3 +124,18 @@ def test_a_full_store_never_drops_a_reward_in_silence():
 def test_a_store_that_does_not_grow_has_no_capacity():
     agent = qm.bind(qm.UCB1(), 3, qm.Real(), capacity=1)
     assert agent.pulls(fed(agent, (0, 1.0), (0, 2.0))).tolist() == [2, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [*map(example_policy, POLICIES), qm.FractionalMoments(optimistic=True)],
+    ids=lambda policy: type(policy).__name__,
+)
+def test_a_traced_function_may_close_over_any_agent(policy):
+    agent = qm.bind(policy, 3, GRADES)
+
+    def one_round(key):
+        state = agent.init(key)
+        return agent.select(agent.update(state, agent.select(state), jnp.zeros(3, int)))
+
+    assert jax.eval_shape(one_round, KEY).shape == (3,)

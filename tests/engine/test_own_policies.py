@@ -185,3 +185,43 @@ def test_a_bad_reward_in_mid_run_is_an_error(reward):
 
     with pytest.raises(ValueError, match="NaN, infinite or outside the scale"):
         qm.simulate(qm.UCB1(), qm.Continuous([mostly_fine], qm.Real(0, 1)), horizon=100, runs=4)
+
+
+class Restarting(qm.Policy):
+    """Forgets its counts every ten pulls, and so tries each arm again."""
+
+    def init(self):
+        return jnp.zeros(self.arms, jnp.int32)
+
+    def select(self, counts, turn):
+        return turn.each_arm_once(counts, then=turn.highest(jnp.arange(self.arms) == 0))
+
+    def update(self, counts, arm, reward, turn):
+        return jnp.where(turn.t % 10 == 9, 0, counts + (jnp.arange(self.arms) == arm))
+
+
+def test_each_arm_once_goes_by_the_counts_that_it_is_given():
+    result = qm.simulate(Restarting(), qm.Bernoulli([0.5] * 3), horizon=100, runs=2)
+    assert result.pulls[:, -1].values.tolist() == [[80, 10, 10]] * 2
+
+
+class Watched(qm.QLUCB):
+    def select(self, state, turn):
+        return super().select(state, turn)
+
+
+def test_a_subclass_may_call_on_a_built_in_rule():
+    bandit = qm.Replay(np.random.default_rng(0).random((3, 900)) < [[0.2], [0.7], [0.4]], qm.Ordinal([0, 1]))
+    ours, theirs = (qm.identify(kind(0.5, 0.1, 0.1), bandit, budget=900) for kind in (qm.QLUCB, Watched))
+    assert ours.stopped.all() and ours.pulls.equals(theirs.pulls)
+
+
+class BySorting(qm.Policy):
+    def select(self, state, turn):
+        weights = jnp.linalg.solve(jnp.eye(self.arms) + 1, jnp.ones(self.arms)).sum()
+        return jnp.argsort(state.pulls * weights)[0]
+
+
+def test_a_policy_may_use_operations_that_need_the_runtime():
+    result = qm.simulate(BySorting(), qm.Bernoulli([0.5] * 3), horizon=30, runs=2)
+    assert result.pulls[:, -1].values.tolist() == [[10, 10, 10]] * 2
