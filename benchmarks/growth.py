@@ -3,17 +3,23 @@
 python -m benchmarks.growth [POLICY ...]
 """
 
+import contextlib
 import json
 import resource
 import subprocess
 import sys
 from typing import Any
 
+import numpy as np
+
 from .timing import print_table, run_pinned, timed
 
-BASE = {"runs": 256, "arms": 10, "levels": 10, "horizon": 2_000}
+BASE = {"runs": 256, "arms": 10, "levels": 10}
+# Long enough that a call's fixed cost does not flatter the ratios.
+HORIZONS = {"QUCB": 16_000, "UCB1": 24_000, "QPAC": 40_000, "QLUCB": 8_000, "FractionalMoments": 4_000}
+SLOW_HORIZON = 1_500
 FINITE = ["QUCB", "UCB1", "KLQUCB", "QuantileThompson", "FractionalMoments", "QPAC", "QLUCB"]
-CONTINUOUS = ["QUCB", "QPAC", "QLUCB"]
+CONTINUOUS = ["QUCB", "QPAC"]
 
 
 def _policy(name: str) -> Any:
@@ -24,26 +30,46 @@ def _policy(name: str) -> Any:
     return getattr(qm, name)(*arguments.get(name, (0.5,)))
 
 
-def _seconds(name: str, bandit: Any, runs: int, horizon: int, repeats: int = 3) -> tuple[float, float]:
-    """Of the first call, and of the best later one."""
+def _seconds(name: str, bandit: Any, runs: int, horizon: int, repeats: int = 1) -> float:
+    """The best time of a call, once a short one has compiled the same program."""
     import qmab_jax as qm
 
-    times = [
-        timed(lambda: qm.simulate(_policy(name), bandit, horizon=horizon, runs=runs))[0]
-        for _ in range(1 + repeats)
-    ]
-    return times[0], min(times[1:])
+    _first_report(name, bandit, horizon)
+    policy = _policy(name)
+    return min(
+        timed(lambda: qm.simulate(policy, bandit, horizon=horizon, runs=runs))[0] for _ in range(repeats)
+    )
 
 
-def _finite(
-    name: str, runs: int, arms: int, levels: int, horizon: int, repeats: int = 3
-) -> tuple[float, float]:
+def _first_report(name: str, bandit: Any, horizon: int) -> float:
+    """Seconds until a call has compiled and made its first pulls."""
+    from qmab_jax._policies.grid import as_grid
+    from qmab_jax._results.running import run
+
+    def leave(pulls: int) -> None:
+        raise TimeoutError
+
+    def start() -> None:
+        with contextlib.suppress(TimeoutError):
+            run(
+                as_grid(_policy(name)),
+                bandit,
+                np.array([horizon]),
+                range(1),
+                0,
+                identifying=False,
+                progress=leave,
+            )
+
+    return timed(start)[0]
+
+
+def _bandit(name: str, arms: int, levels: int) -> Any:
     import qmab_jax as qm
 
-    bandit = qm.problems.random(arms=arms, levels=levels)
     if hasattr(_policy(name), "delta"):  # Identical arms whose CDF meets τ exactly.
-        bandit = qm.Categorical([[1] * levels] * arms)
-    return _seconds(name, bandit, runs, horizon, repeats)
+        return qm.Categorical([[1] * levels] * arms)
+    return qm.problems.random(arms=arms, levels=levels)
 
 
 def measure(name: str) -> list[str]:
@@ -53,14 +79,20 @@ def measure(name: str) -> list[str]:
         qm.simulate(qm.QUCB(0.5), qm.problems.random(), horizon=1_000, runs=100_000)
         unit = 1e9 if sys.platform == "darwin" else 1e6
         return [f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit:.2f}"]
-    base = _finite(name, **BASE)[1]
-    cells = [f"{_finite(name, **BASE | {size: 10 * BASE[size]})[1] / base:.1f}" for size in BASE]
-    for size in ("arms", "levels"):
-        first, later = _finite(name, **BASE | {size: 1_000, "runs": 1, "horizon": 1_000}, repeats=1)
-        cells.append(f"{first - later:.1f}")
+
+    def finite(runs: int, arms: int, levels: int, horizon: int, repeats: int = 1) -> float:
+        return _seconds(name, _bandit(name, arms, levels), runs, horizon, repeats)
+
+    sizes = BASE | {"horizon": HORIZONS.get(name, SLOW_HORIZON)}
+    finite(**sizes)
+    base = finite(**sizes, repeats=3)
+    tenfold = [finite(**sizes | {size: 10 * sizes[size]}, repeats=2) / base for size in sizes]
+    compiling = [_first_report(name, _bandit(name, *shape), 1_000) for shape in [(1_000, 10), (10, 1_000)]]
+    cells = [f"{figure:.1f}" for figure in tenfold + compiling]
     if name not in CONTINUOUS:
         return [*cells, ""]
-    short, long = (_seconds(name, qm.Uniform([0] * 10, 1), 16, horizon, 1)[1] for horizon in (10**4, 10**5))
+    arms = qm.problems.gaussian() if name == "QUCB" else qm.Uniform([0] * 10, 1)
+    short, long = (_seconds(name, arms, 32, horizon) for horizon in (10**4, 10**5))
     return [*cells, f"{long / short:.1f}"]
 
 
@@ -71,7 +103,7 @@ def main() -> None:
     rows = [
         [name, *run_pinned(1, "-m", "benchmarks.growth", "--child", name)] for name in sys.argv[1:] or FINITE
     ]
-    tenfold = [f"10x {size}" for size in BASE]
+    tenfold = [f"10x {size}" for size in [*BASE, "horizon"]]
     print_table(
         ["Policy", *tenfold, "Compiling 1,000 arms, s", "1,000 levels, s", "10x continuous pulls"], rows
     )

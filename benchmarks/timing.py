@@ -31,6 +31,7 @@ def run_pinned(cores: int, *arguments: str, python: str = sys.executable) -> Any
         text=True,
         check=True,
     )
+    print("Measured", *arguments[1:], done.stdout.splitlines()[-1], file=sys.stderr)
     return json.loads(done.stdout.splitlines()[-1])
 
 

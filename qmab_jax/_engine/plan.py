@@ -16,6 +16,7 @@ from .._policies.base import Policy
 _CPU_WIDTHS = (64, 128)
 _CPU_TILE_BYTES = 2**15
 _CPU_GROWING_WIDTH = 32
+_CPU_GROWING_TILE_BYTES = 2**26
 _CPU_TILES = 32
 _CPU_WAVE_BYTES = 2**24
 _CPU_LARGEST_TILE_BYTES = 2**28
@@ -85,11 +86,9 @@ def choose_tiling(state_bytes: int, grows: bool, platform: str, memory: int) -> 
         return Tiling(1, min(_ACCELERATOR_WIDTH, _power_of_two_within(memory / (32 * _COPIES * state_bytes))))
     narrowest, widest = _CPU_WIDTHS
     width = min(widest, max(narrowest, _power_of_two_within(_CPU_TILE_BYTES / state_bytes)))
-    width = min(
-        _CPU_GROWING_WIDTH if grows else width, _power_of_two_within(_CPU_LARGEST_TILE_BYTES / state_bytes)
-    )
     if grows:
-        return Tiling(1, width)
+        return Tiling(1, min(_CPU_GROWING_WIDTH, _power_of_two_within(_CPU_GROWING_TILE_BYTES / state_bytes)))
+    width = min(width, _power_of_two_within(_CPU_LARGEST_TILE_BYTES / state_bytes))
     return Tiling(min(_CPU_TILES, _power_of_two_within(_CPU_WAVE_BYTES / (width * state_bytes))), width)
 
 

@@ -16,6 +16,7 @@ from .programs import AT_LIMIT, CHOSE_NOTHING, GOING, STOPPED
 
 _CALL_SECONDS = 0.1
 _FEWEST_ROUNDS = 64
+_LARGE_WAVE_BYTES = 2**23
 _IDLE = -1
 
 
@@ -32,7 +33,6 @@ class Wave:
         self._span = slice(positions.start, positions.stop)
         self._capacity = job.capacity
         self._tiles = -(-len(positions) // job.tiling.width)
-        self._rounds_a_call = _FEWEST_ROUNDS
         self._rounds = 0
         self._reported = 0
 
@@ -63,15 +63,21 @@ class Wave:
     def _compile(self) -> None:
         arguments = (self._lanes, self._policy, self._source, programs.call_order(0))
         self._program = compiled(programs.advance, arguments, self._device, (self._options,), reuse=True)
+        # A call may copy a large state. That cost must not pass for the rounds', or calls would shrink to one.
+        large = sum(leaf.nbytes for leaf in jax.tree.leaves(self._lanes)) > _LARGE_WAVE_BYTES
+        self._overhead = self._timed_call() if large else 0.0
+        self._rounds_a_call = 1 if large else _FEWEST_ROUNDS
+
+    def _timed_call(self, *span: int) -> float:
+        began, order = time.perf_counter(), programs.call_order(self._tiles, *span)
+        self._lanes = self._program(self._lanes, self._policy, self._source, order)
+        self._lanes.status.block_until_ready()
+        return time.perf_counter() - began
 
     def _advance(self, rounds: int, *span: int) -> None:
-        began = time.perf_counter()
-        self._lanes = self._program(
-            self._lanes, self._policy, self._source, programs.call_order(self._tiles, *span)
-        )
-        self._lanes.status.block_until_ready()
-        affordable = rounds * _CALL_SECONDS / max(time.perf_counter() - began, 1e-6)
-        self._rounds_a_call = max(1, int(min(affordable, max(4 * rounds, self._rounds_a_call))))
+        seconds = max(self._timed_call(*span) - self._overhead, 1e-6)
+        affordable = rounds * max(_CALL_SECONDS, 4 * self._overhead) / seconds
+        self._rounds_a_call = max(1, int(min(affordable, max(8 * rounds, self._rounds_a_call))))
         self._rounds += rounds
         if self._job.bandit._rewards_need_checks and self._fetch(self._lanes.bad_reward).any():
             raise ValueError(

@@ -8,6 +8,7 @@ import pytest
 import qmab_jax as qm
 from qmab_jax._core.setting import Setting
 from qmab_jax._engine.job import Job
+from qmab_jax._engine.wave import Wave
 from qmab_jax._stats.stores import reward_store
 
 
@@ -45,3 +46,17 @@ def test_an_elimination_certifies_only_values_that_span_at_most_one(values, cert
     live = qm.Experiment(qm.SuccessiveElimination(0.05, 0.001), ["a", "b"], scale, counts=counts)
     assert live.status().stopped and live.status().certified == certified
     assert live.decide().delta == 0.001
+
+
+def test_a_large_fixed_cost_does_not_shrink_the_calls(monkeypatch):
+    calls, timed_call = [], Wave._timed_call
+
+    def a_second_a_call(wave, *span):
+        calls.append(span)
+        timed_call(wave, *span)
+        return 1.0
+
+    monkeypatch.setattr("qmab_jax._engine.wave._LARGE_WAVE_BYTES", 0)
+    monkeypatch.setattr(Wave, "_timed_call", a_second_a_call)
+    qm.simulate(qm.UCB1(), qm.Bernoulli([0.4, 0.6]), horizon=5_000, runs=1, record=1)
+    assert len(calls) < 10
