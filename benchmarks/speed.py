@@ -33,6 +33,7 @@ def work_named(name: str) -> Work:
 
     from . import baselines
 
+    _ = qm.simulate  # Loads its libraries, which the first call's time should leave out.
     problems, tasks = qm.problems.random(RUNS), qm.problems.gaussian(RUNS)
     cdfs, rng = problems.probabilities.cumsum(-1), np.random.default_rng(0)
     means, values, task_means = np.linspace(0.05, 0.95, 10), np.array(problems.scale.values), tasks.means()

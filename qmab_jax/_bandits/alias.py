@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._core.lanes import hold, lookup, padded
+from .._core.lanes import hold, lookup
 from .._core.struct import static
 from .base import Source
 
@@ -29,7 +29,7 @@ class AliasSource(Source):
         mass = np.zeros((len(edges), 1 << column_bits), np.int64)
         mass[:, :levels] = edges
         mass[:, 1:levels] -= edges[:, :-1]
-        return cls(padded(_entries(mass.ravel(), column_bits)), column_bits)
+        return cls(_entries(mass.ravel(), column_bits), column_bits)
 
     def draw(self, row: Array, nth: Array, bits: Array) -> Array:
         alias_mask = np.uint32((1 << self.column_bits) - 1)

@@ -98,17 +98,17 @@ def row_at(values: Array, index: Array) -> Array:
     return hold(fold(jnp.add, lambda at, row: jnp.where(at == index, row, 0), rows, values))
 
 
-def padded(table: np.ndarray) -> np.ndarray:
+def padded(table: np.ndarray, least: int = 0) -> np.ndarray:
     """A flat table, lengthened to the power of two at which `lookup` is fastest."""
-    return np.pad(table, (0, (1 << (len(table) - 1).bit_length()) - len(table)))
+    return np.pad(table, (0, (1 << (max(len(table), least) - 1).bit_length()) - len(table)))
 
 
 def lookup(table: Array, index: Array) -> Array:
-    """`table[index]` from a flat table that all runs share. The index must be in range."""
+    """`table[index]` from a flat table that all runs share. An index out of range gives some entry."""
     index = hold(index)  # A gather is a scalar loop, so it should do nothing else.
     if len(table) & (len(table) - 1) == 0:
         index = index & (len(table) - 1)  # Lets LLVM drop the clamp that XLA puts on every index.
-    return hold(table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False))
+    return hold(table.at[index].get(mode="clip", wrap_negative_indices=False))
 
 
 def table_row(table: Array, index: Array) -> Array:

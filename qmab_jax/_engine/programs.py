@@ -71,7 +71,7 @@ def _pull(
     if choice.dtype == bool:
         arm, nth = jnp.asarray(positions(policy.arms, 1)), pulls
     else:
-        arm = jnp.clip(choice, 0, policy.arms - 1)
+        arm = choice  # Out of range it draws some other arm's reward, which is never counted.
         nth = row_at(pulls, arm) if choice.ndim == 1 else jnp.stack([row_at(pulls, one) for one in arm])
     reward = source.draw(lanes.first_row + arm, nth, bits)
     if options.check_rewards:
@@ -90,7 +90,7 @@ def _rounds_in_step(options: Options, policy: Policy, source: Source, lanes: Lan
         odd = t & 1 == 1
         words = lax.cond(odd, lambda: words, lambda: words_for(t))
         turn = _turn(lanes._replace(t=t, round=t)).replace(_in_step=True)
-        choice, bits = hold(policy.select(lanes.state, turn)), jnp.where(odd, words[1], words[0])
+        choice, bits = hold(policy.select(lanes.state, turn)), hold(jnp.where(odd, words[1], words[0]))
         return _pull(options, policy, source, lanes, choice, bits, turn), words
 
     def words_for(t: Array) -> tuple[Array, Array]:
@@ -104,7 +104,8 @@ def _rounds_in_step(options: Options, policy: Policy, source: Source, lanes: Lan
             recorded=lax.dynamic_update_index_in_dim(lanes.recorded, pulls_of(played.state), stop, 0)
         )
 
-    return lax.fori_loop(0, span[0], one_stop, lanes)
+    played = lax.fori_loop(0, span[0], one_stop, lanes)
+    return lanes._replace(state=played.state, bad_reward=played.bad_reward, recorded=played.recorded)
 
 
 def _rounds_apart(options: Options, policy: Policy, source: Source, lanes: Lanes, span: Array) -> Lanes:
@@ -129,7 +130,8 @@ def _rounds_apart(options: Options, policy: Policy, source: Source, lanes: Lanes
         return (so_far[0] < span[0]) & (so_far[1].status.min() == GOING)
 
     awake = lanes._replace(status=jnp.where(lanes.status == AT_LIMIT, GOING, lanes.status))
-    return lax.while_loop(unfinished, one_round, (jnp.int32(0), awake))[1]
+    played = lax.while_loop(unfinished, one_round, (jnp.int32(0), awake))[1]
+    return played._replace(key=lanes.key, order=lanes.order, first_row=lanes.first_row)
 
 
 def _for_tiles(count: Array, function: Callable[[Any], Any], inputs: Any, outputs: Any = None) -> Any:
@@ -143,10 +145,17 @@ def _for_tiles(count: Array, function: Callable[[Any], Any], inputs: Any, output
         return jax.tree.map(lambda leaf: leaf[None], function(jax.tree.map(lambda leaf: leaf[0], inputs)))
 
     def one_tile(index: Array, written: Any) -> Any:
-        done = function(tile(written if outputs is None else inputs, index))
-        return jax.tree.map(
-            lambda wave, leaf: lax.dynamic_update_index_in_dim(wave, leaf, index, 0), written, done
-        )
+        before = tile(written if outputs is None else inputs, index)
+
+        def put(wave: Array, leaf: Array) -> Array:
+            unchanged = any(leaf is old for old in jax.tree.leaves(before))
+            return (
+                wave
+                if unchanged
+                else lax.dynamic_update_index_in_dim(wave, leaf, index, 0, allow_negative_indices=False)
+            )
+
+        return jax.tree.map(put, written, function(before))
 
     return lax.fori_loop(0, count, one_tile, inputs if outputs is None else outputs)
 

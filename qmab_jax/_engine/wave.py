@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from .._core.lanes import padded
 from .._core.noise import seed_words
 from . import programs
 from .batching import pulls_of
@@ -40,7 +41,12 @@ class Wave:
         self._occupant = np.where(lane < len(positions), positions.start + lane, _IDLE)
         runs = np.where(self._occupant == _IDLE, _IDLE, job.runs.start + self._occupant).astype(np.int32)
         problems = lane * (job.bandit._problems is not None)
-        source = job.bandit._source(np.maximum(self._occupant, positions.start).ravel())
+        source = job.bandit._source(np.asarray(positions))
+        # Every wave's tables have one size, whatever its share of the problems, and so one program.
+        room = lane.size / len(positions) if job.bandit._problems else 0
+        source = jax.tree.map(
+            lambda table: padded(table, round(table.size * room)) if table.ndim == 1 else table, source
+        )
         self._policy, self._source = jax.device_put((job.policy, source), device)
         self._options = programs.Options(job.traits._replace(state_bytes=0), job.bandit._rewards_need_checks)
         arguments = (self._policy, seed_words(job.seed), runs, problems)
@@ -63,7 +69,7 @@ class Wave:
     def _compile(self) -> None:
         arguments = (self._lanes, self._policy, self._source, programs.call_order(0))
         self._program = compiled(programs.advance, arguments, self._device, (self._options,), reuse=True)
-        # A call may copy a large state. That cost must not pass for the rounds', or calls would shrink to one.
+        # A call may copy a large state. If that passed for the rounds' cost, calls would shrink to one.
         large = sum(leaf.nbytes for leaf in jax.tree.leaves(self._lanes)) > _LARGE_WAVE_BYTES
         self._overhead = self._timed_call() if large else 0.0
         self._rounds_a_call = 1 if large else _FEWEST_ROUNDS
@@ -114,7 +120,10 @@ class Wave:
             stops = [step for step in ahead if step < end] + [end]
             self._advance(end - self._rounds, len(stops), self._rounds, *stops)
             if reached := len(stops) - (end not in ahead):
-                pulls[:, index : index + reached] = self._fetch(self._lanes.recorded)[:, :reached]
+                recorded = np.asarray(self._lanes.recorded)[: self._tiles, :reached]
+                by_run = np.moveaxis(recorded, -1, 1).reshape(-1, reached, pulls.shape[-1])
+                pulls[:, index : index + reached] = by_run[: len(pulls)]
+                del recorded, by_run  # A view of a buffer would keep the next call from reusing it.
                 index += reached
             self._progress(len(pulls) * self._rounds)
         if (pulls[:, -1].sum(-1) != steps[-1]).any():

@@ -30,9 +30,8 @@ class PairStore(Store):
         """The pair sums after a reward that beats, and loses to, each arm's rewards by these sums."""
         pulled = self._pulled(arm)
         wins, losses = hold(jnp.where(pulled, 0, wins)), hold(jnp.where(pulled, 0, losses))
-        return self.pair_sums + jnp.where(
-            pulled[None], wins[:, None], jnp.where(pulled[:, None], losses[None], 0)
-        )
+        once = hold(pulled.astype(jnp.float32))
+        return self.pair_sums + once[None] * wins[:, None] + once[:, None] * losses[None]
 
     def log_preferences(self) -> Array:
         """ln A_i, up to a term that all arms share. A_i itself leaves float32's range from about 25 arms.
@@ -92,7 +91,8 @@ class LevelPairStore(PairStore):
 
     def count(self, arm: Array, reward: Array, gains: Array) -> Self:
         levels = len(self.counts)
-        counts = self.counts + (self._pulled(arm) & (positions(levels, self.pulls.ndim) == reward))
+        level = hold(jnp.where(self._pulled(arm), reward, levels))
+        counts = self.counts + (positions(levels, self.pulls.ndim) == level)
 
         def against_every_arm(row: Array) -> Array:
             return self._with_pseudo_counts(fold(jnp.add, jnp.multiply, row[:, None], counts), row)

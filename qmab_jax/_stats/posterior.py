@@ -44,12 +44,15 @@ def drawn_shares_below_best_quantile(
         below = jnp.where(going, count - low.seen + prior * (level - low.level), _NEVER_REJECTED)
         above = jnp.where(going, high.seen - count + prior * (high.level - level), _NEVER_REJECTED)
         share = hold(low.share + (high.share - low.share) * beta(below, above, noise, number))
-        reached, found = least(share) <= tau, _End(level, count, share)
+        found, side = (
+            _End(level, count, share),
+            hold(jnp.where(going, jnp.where(least(share) <= tau, -1, 1), 0)),
+        )
 
         def moved(end: _End, where: Array) -> _End:
             return jax.tree.map(lambda new, old: jnp.where(where, new, old), found, end)
 
-        return number + 1, moved(low, going & reached), moved(high, going & ~reached)
+        return number + 1, moved(low, side < 0), moved(high, side > 0)
 
     nothing = jnp.zeros(rewards.pulls.shape, jnp.float32)
     bottom = _End(jnp.zeros_like(guess), jnp.zeros_like(rewards.pulls), nothing)
