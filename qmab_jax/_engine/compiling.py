@@ -21,6 +21,8 @@ from .plan import signature
 
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
+    # Level 3 takes three times as long over one large kernel, which runs no faster.
+    "xla_backend_optimization_level": 2,
     # Spares a NaN test in every minimum.
     "xla_cpu_enable_fast_min_max": True,
     # Host threads run tiles side by side, and XLA's own threading only gets in their way.
