@@ -14,6 +14,7 @@ from .store import Store
 MAX_CONTINUOUS_BETA = 4  # Beyond it, the powers of ordinary differences leave float32.
 
 _MOST_LOG_GAIN = 60
+_FACTORS_A_LOGARITHM = 10
 _PAGE = 16
 _PAGES_A_PASS = 8
 
@@ -40,15 +41,7 @@ class PairStore(Store):
         """
         arms, weights = len(self.pulls), jnp.maximum(self._weights(), 1)
         if not is_short(self.pair_sums):
-            return hold(
-                fold(
-                    jnp.add,
-                    lambda sums, rival: jnp.log(sums / (rival * weights)),
-                    self.pair_sums,
-                    weights[:, None],
-                )
-                + 2 * jnp.log(weights)
-            )
+            return _log_of_long_product(self.pair_sums, hold(1 / weights)) + 2 * log(weights)
         # One logarithm serves a short product, if its exponents are added apart from its mantissas.
         bits, own = [_bits(sums) for sums in self.pair_sums], _bits(weights)
         exponent = fold(jnp.add, lambda word: word >> 23, bits) - (arms - 2) * (own >> 23) - 2 * 127
@@ -56,6 +49,20 @@ class PairStore(Store):
         whole = hold(jnp.where(lost, -jnp.inf, exponent * LN2))
         mantissa = hold(fold(jnp.multiply, _mantissa, bits))
         return hold(whole + log(hold(mantissa / _mantissa(own) ** (arms - 2))))
+
+
+def _log_of_long_product(pair_sums: Array, inverse: Array) -> Array:
+    """Σ_j ln(pair_sums[j, i] / (n_i n_j)), from one logarithm for every few rivals."""
+    size, spare = divmod(len(pair_sums), _FACTORS_A_LOGARITHM)
+
+    def logarithm(*parts: slice) -> Array:
+        bits = [_bits(pair_sums[part] * inverse[part, None] * inverse) for part in parts]
+        exponent = fold(jnp.add, lambda word: word >> 23, bits) - 127 * len(bits)
+        logs = exponent * LN2 + log(fold(jnp.multiply, _mantissa, bits))
+        return total(hold(jnp.where(fold(jnp.minimum, lambda word: word, bits) == 0, -jnp.inf, logs)))
+
+    grouped = logarithm(*(slice(part * size, (part + 1) * size) for part in range(_FACTORS_A_LOGARITHM)))
+    return hold(grouped + logarithm(slice(-spare, None)) if spare else grouped)
 
 
 def _bits(x: Array) -> Array:
