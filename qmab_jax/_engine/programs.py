@@ -147,15 +147,16 @@ def _for_tiles(count: Array, function: Callable[[Any], Any], inputs: Any, output
     def one_tile(index: Array, written: Any) -> Any:
         before = tile(written if outputs is None else inputs, index)
 
-        def put(wave: Array, leaf: Array) -> Array:
-            unchanged = any(leaf is old for old in jax.tree.leaves(before))
-            return (
-                wave
-                if unchanged
-                else lax.dynamic_update_index_in_dim(wave, leaf, index, 0, allow_negative_indices=False)
-            )
+        after = function(before)
 
-        return jax.tree.map(put, written, function(before))
+        def put(wave: Array, old: Array | None, new: Array) -> Array:
+            if new is old:
+                return wave
+            return lax.dynamic_update_index_in_dim(wave, new, index, 0, allow_negative_indices=False)
+
+        if outputs is None:
+            return jax.tree.map(put, written, before, after)
+        return jax.tree.map(lambda wave, new: put(wave, None, new), written, after)
 
     return lax.fori_loop(0, count, one_tile, inputs if outputs is None else outputs)
 
