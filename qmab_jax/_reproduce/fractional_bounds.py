@@ -35,7 +35,7 @@ def table1(lab: Lab) -> Finding:
     data = xr.Dataset(
         {"weaker": ("arms", arms * np.log(arms)), "proposed": ("arms", arms * _g(arms))}, {"arms": arms}
     )
-    found = {count: data.sel(arms=count).to_array().values.tolist() for count in _PRINTED_TABLE}
+    found = {count: data.sel(arms=count).to_dataarray().values.tolist() for count in _PRINTED_TABLE}
 
     picture, (ax,) = panels(1, 1, width=5, height=3.2)
     ax.loglog(arms, data.weaker, label="n ln n", **line_style(0))
