@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .timing import best_speeds, print_table, run_pinned, timed, usable_cores
+from .timing import CAN_PIN, best_speeds, on_cores, print_table, run_pinned, timed, usable_cores
 
 RUNS, HORIZON, BUDGET = 2_048, 20_000, 10**6
 TAU, EPSILON, DELTA, BETA = 0.5, 0.05, 0.05, 0.85
@@ -87,9 +87,15 @@ def work_named(name: str) -> Work:
             return Work(simulated(qm.QuantileThompson(TAU), runs=128), {"numba": (numba, 1)})
 
 
-def measure(name: str, repeats: int, alone: bool) -> dict[str, Any]:
+def on_two_cores_and_one(name: str, repeats: int) -> list[float]:
+    work, cores = work_named(name).ours, usable_cores()
+    work()
+    return best_speeds([on_cores(cores, work), on_cores(cores[:1], work)], repeats)
+
+
+def measure(name: str, repeats: int) -> dict[str, Any]:
     work = work_named(name)
-    baselines = {} if alone else work.baselines
+    baselines = work.baselines
     first_seconds, pulls = timed(work.ours)
     for baseline, _ in baselines.values():
         baseline()
@@ -111,13 +117,14 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("works", nargs="*", metavar="WORK", help=", ".join(WORKS))
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--child", choices=["alone", "with-baselines"], help=argparse.SUPPRESS)
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--child", choices=["cores", "baselines"], help=argparse.SUPPRESS)
     options = parser.parse_args()
     for name in set(options.works) - set(WORKS):
         parser.error(f"unknown work {name!r}")
     if options.child:
-        print(json.dumps(measure(options.works[0], options.repeats, options.child == "alone")))
+        task = measure if options.child == "baselines" else on_two_cores_and_one
+        print(json.dumps(task(options.works[0], options.repeats)))
         return
 
     def child(cores: int, name: str, mode: str) -> Any:
@@ -127,7 +134,7 @@ def main() -> None:
 
     rows = []
     for name in options.works or WORKS:
-        found = child(1, name, "with-baselines")
+        found = child(1, name, "baselines")
         if name == "ucb1" and SMPYBANDITS.exists():
             script = str(Path(__file__).parent / "baselines" / "smpybandits_ucb1.py")
             found["against"]["SMPyBandits"] = (
@@ -136,10 +143,9 @@ def main() -> None:
             )
         for label, (speed, target) in found["against"].items():
             rows.append(row(name, found["ours"], label, speed, target, f"{found['compiling']:.1f}"))
-        if name == "qucb" and len(usable_cores()) > 1:
-            rows.append(
-                row("qucb, two cores", child(2, name, "alone")["ours"], "one core", found["ours"], 1.7)
-            )
+        if name == "qucb" and CAN_PIN and len(usable_cores()) > 1:
+            two, one = child(2, name, "cores")
+            rows.append(row("qucb, two cores", two, "one core", one, 1.7))
     print_table(
         ["Work", "M pulls/s", "Baseline", "M pulls/s", "Ratio", "Target", "Met", "Compiling, s"], rows
     )

@@ -1,5 +1,6 @@
 """What the speed benchmarks share: pinned child processes, best-of timing, and the table."""
 
+import contextlib
 import json
 import os
 import platform
@@ -33,6 +34,18 @@ def run_pinned(cores: int, *arguments: str, python: str = sys.executable) -> Any
     )
     print("Measured", *arguments[1:], done.stdout.splitlines()[-1], file=sys.stderr)
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def on_cores(cores: list[int], work: Callable[[], int]) -> Callable[[], int]:
+    """`work`, after every thread of this process has been pinned to some cores."""
+
+    def pinned() -> int:
+        for thread in os.listdir("/proc/self/task"):
+            with contextlib.suppress(ProcessLookupError):  # It has just ended.
+                os.sched_setaffinity(int(thread), cores)
+        return work()
+
+    return pinned
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:

@@ -13,6 +13,8 @@ from .._core.lanes import hold, lookup
 from .._core.struct import static
 from .base import Source
 
+_ENTRIES_A_PASS = 2**15  # So that the work stays in the cache.
+
 
 class AliasSource(Source):
     """A word's top bits pick a column. Its entry holds a threshold for the other bits, above an alias."""
@@ -24,12 +26,9 @@ class AliasSource(Source):
     def of(cls, probability: np.ndarray) -> Self:
         levels = probability.shape[-1]
         column_bits = max(1, (levels - 1).bit_length())
-        running = probability.reshape(-1, levels).cumsum(-1)
-        edges = np.rint(running / running[:, -1:] * 2.0**32).astype(np.int64)
-        mass = np.zeros((len(edges), 1 << column_bits), np.int64)
-        mass[:, :levels] = edges
-        mass[:, 1:levels] -= edges[:, :-1]
-        return cls(_entries(mass.ravel(), column_bits), column_bits)
+        rows, step = probability.reshape(-1, levels), max(1, _ENTRIES_A_PASS >> column_bits)
+        parts = (_mass(rows[first : first + step], column_bits) for first in range(0, len(rows), step))
+        return cls(np.concatenate([_entries(mass, column_bits) for mass in parts]), column_bits)
 
     def draw(self, row: Array, nth: Array, bits: Array) -> Array:
         alias_mask = np.uint32((1 << self.column_bits) - 1)
@@ -37,6 +36,16 @@ class AliasSource(Source):
         entry = lookup(self.entries, (row << self.column_bits) + column)
         keeps = (bits << self.column_bits) < (entry & ~alias_mask)
         return hold(jnp.where(keeps, column, (entry & alias_mask).astype(jnp.int32)))
+
+
+def _mass(rows: np.ndarray, column_bits: int) -> np.ndarray:
+    """Each row as whole numbers that add up to 2³², padded with empty columns."""
+    running, levels = rows.cumsum(-1), rows.shape[-1]
+    edges = np.rint(running / running[:, -1:] * 2.0**32).astype(np.int64)
+    mass = np.zeros((len(edges), 1 << column_bits), np.int64)
+    mass[:, :levels] = edges
+    mass[:, 1:levels] -= edges[:, :-1]
+    return mass.ravel()
 
 
 def _entries(mass: np.ndarray, column_bits: int) -> np.ndarray:
@@ -51,6 +60,5 @@ def _entries(mass: np.ndarray, column_bits: int) -> np.ndarray:
     overdrawn = lacked[last_served] - spared
     kept[heavy] = full - overdrawn
     alias[heavy] = np.where(overdrawn > 0, np.roll(heavy, -1), heavy)
-    return kept << column_bits | alias & (
-        (1 << column_bits) - 1
-    )  # A full column wraps to 0, and is its own alias.
+    # A full column wraps to 0, and is its own alias.
+    return kept << column_bits | alias & ((1 << column_bits) - 1)

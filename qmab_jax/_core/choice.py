@@ -32,7 +32,7 @@ def as_mask(choice: Array, arms: int, run_axes: int) -> Array:
     return fold(jnp.logical_or, lambda arm: arm == every_arm, as_slots(choice, run_axes))
 
 
-def by_arm(choice: Array, reward: Array, arms: int, run_axes: int, otherwise: float) -> Array:
+def by_arm(choice: Array, reward: Array, arms: int, run_axes: int, otherwise: Array | float) -> Array:
     """Each arm's reward, `[arms, *runs]`, with `otherwise` for the arms that were not pulled."""
     if choice.dtype == bool or choice.ndim == run_axes:
         return jnp.where(as_mask(choice, arms, run_axes), reward, otherwise)

@@ -98,6 +98,26 @@ def row_at(values: Array, index: Array) -> Array:
     return hold(fold(jnp.add, lambda at, row: jnp.where(at == index, row, 0), rows, values))
 
 
+def rows_at(values: Array, indices: Array) -> Array:
+    """`row_at` for a few indices `[slots, *runs]`, along the axis of `values` that is next to the runs."""
+    axis = values.ndim - indices.ndim
+    length = values.shape[axis]
+    if length > _UNROLLED:
+        return hold(jnp.take_along_axis(values, indices[(None,) * axis], axis, mode="clip"))
+    rows, bit = [lax.slice_in_dim(values, at, at + 1, axis=axis) for at in range(length)], 1
+    while len(rows) > 1:  # Each bit of an index halves the rows that it may mean.
+        halved = [
+            jnp.where(indices & bit != 0, odd, even) for even, odd in zip(rows[::2], rows[1::2], strict=False)
+        ]
+        rows, bit = halved + rows[2 * len(halved) :], 2 * bit
+    return hold(jnp.broadcast_to(rows[0], values.shape[:axis] + indices.shape))
+
+
+def stacked(first: Array, second: Array) -> Array:
+    """`jnp.stack` of two rows by selection, because XLA concatenates in a scalar loop."""
+    return jnp.where(positions(2, first.ndim) == 0, hold(first), hold(second))
+
+
 def padded(table: np.ndarray, least: int = 0) -> np.ndarray:
     """A flat table, lengthened to the power of two at which `lookup` is fastest."""
     return np.pad(table, (0, (1 << (max(len(table), least) - 1).bit_length()) - len(table)))

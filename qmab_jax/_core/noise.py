@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array, lax
 
 from .elementary import normal_quantile
-from .lanes import hold, positions
+from .lanes import hold, positions, stacked
 from .struct import Struct
 
 # Raised whenever a seed comes to give other runs, so that stored runs are never mixed with new ones.
@@ -68,6 +68,8 @@ class Noise(Struct):
 
     def bits(self, first_slot: int, count: int | None = None) -> Array:
         """A word for each run or, given `count`, so many along a new leading axis."""
+        if count == 2:
+            return stacked(*self.word_pairs(np.array(first_slot)))
         offsets = np.zeros((), np.int32) if count is None else positions(count, self.key[0].ndim)
         return hold(self.words(first_slot + offsets)[0])
 

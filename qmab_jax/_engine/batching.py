@@ -11,6 +11,7 @@ from .._core.choice import as_mask
 from .._core.setting import Setting
 from .._core.turn import Turn
 from .._policies.base import Policy, Verdict
+from .._policies.summaries import SummarisingPolicy
 from .._stats.store import Store
 
 
@@ -89,10 +90,9 @@ class _Mapped(Policy, _batched=True):
                 )
             return new
 
-        if type(self.policy).update is Policy.update and is_store(state.state):
-            return _Counted(
-                state.tally.add(arm, reward), state.state.add(arm, reward)
-            )  # A store needs no vmap.
+        only_adds = type(self.policy).update in (Policy.update, SummarisingPolicy.update)
+        if only_adds and is_store(state.state):  # A store needs no vmap.
+            return _Counted(state.tally.add(arm, reward), state.state.add(arm, reward))
         new = _over_runs(checked, turn, state.state, arm, reward)
         if not turn._in_step and not is_store(new):  # A store ignores NO_ARM by itself, and may be large.
             pulled = as_mask(arm, self.arms, state.tally.pulls.ndim - 1).any(axis=0)

@@ -12,12 +12,12 @@ from .._core.noise import Noise
 from .._core.turn import Turn
 from .._policies.base import Policy
 
-# A tile should fit the first cache. Under 64 runs, LLVM unrolls the loops in place of vectorising them.
-_CPU_WIDTHS = (64, 128)
+# A tile should fit the first cache. Under 32 runs, LLVM unrolls the loops in place of vectorising them.
+_CPU_WIDTHS = (32, 64)
 _CPU_TILE_BYTES = 2**15
 _CPU_GROWING_WIDTH = 32
 _CPU_GROWING_TILE_BYTES = 2**26
-_CPU_TILES = 32
+_CPU_WAVE_RUNS = 2**11
 _CPU_WAVE_BYTES = 2**24
 _CPU_LARGEST_TILE_BYTES = 2**28
 _ACCELERATOR_WIDTH = 2**15
@@ -89,7 +89,7 @@ def choose_tiling(state_bytes: int, grows: bool, platform: str, memory: int) -> 
     if grows:
         return Tiling(1, min(_CPU_GROWING_WIDTH, _power_of_two_within(_CPU_GROWING_TILE_BYTES / state_bytes)))
     width = min(width, _power_of_two_within(_CPU_LARGEST_TILE_BYTES / state_bytes))
-    return Tiling(min(_CPU_TILES, _power_of_two_within(_CPU_WAVE_BYTES / (width * state_bytes))), width)
+    return Tiling(_power_of_two_within(min(_CPU_WAVE_RUNS, _CPU_WAVE_BYTES / state_bytes) / width), width)
 
 
 def wave_bytes(state_bytes: int, tiling: Tiling) -> int:

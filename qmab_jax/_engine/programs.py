@@ -114,8 +114,7 @@ def _rounds_apart(options: Options, policy: Policy, source: Source, lanes: Lanes
     def one_round(so_far: tuple[Array, Lanes]) -> tuple[Array, Lanes]:
         rounds, lanes = so_far
         turn = _turn(lanes)
-        choice, stopped = policy._select_or_stop(lanes.state, turn)
-        choice = hold(choice)
+        choice, stopped = hold(policy.select(lanes.state, turn)), policy.verdict(lanes.state, turn).stopped
         arms = as_slots(choice, 1)
         size = total(choice if choice.dtype == bool else (arms >= 0) & (arms < policy.arms))
         status = jnp.where(size == 0, CHOSE_NOTHING, jnp.where(size > span[1] - lanes.t, AT_LIMIT, GOING))
@@ -182,6 +181,22 @@ def inspect(lanes: Lanes, policy: Policy, tiles: Array) -> tuple[Array, Array]:
         return policy.verdict(tile.state, _turn(tile)).arm.astype(jnp.int32), as_mask(choice, policy.arms, 1)
 
     return _for_tiles(tiles, of_tile, lanes, (jnp.zeros_like(lanes.t), jnp.zeros(lanes.order.shape, bool)))
+
+
+def move(lanes: Lanes, count: Array, moves: Array) -> Lanes:
+    """The wave after the first `count` of `moves`, each from a tile and a lane to another tile and lane."""
+
+    def one_move(number: Array, lanes: Lanes) -> Lanes:
+        from_tile, from_lane, to_tile, to_lane = moves[number]
+
+        def moved(leaf: Array) -> Array:
+            inner = [jnp.uint32(0)] * (leaf.ndim - 2)
+            run = lax.dynamic_slice(leaf, (from_tile, *inner, from_lane), (1, *leaf.shape[1:-1], 1))
+            return lax.dynamic_update_slice(leaf, hold(run), (to_tile, *inner, to_lane))
+
+        return jax.tree.map(moved, lanes)
+
+    return lax.fori_loop(0, count, one_move, lanes)
 
 
 def enlarge(lanes: Lanes, policy: Policy) -> Lanes:

@@ -185,7 +185,7 @@ class Wave:
             begun = (pulls + (wanted & (wanted.cumsum(-1) <= (limit - t)[:, None])))[~done]
             self._check_supply(begun)
             outcome.pulls[runs[~done], index] = begun
-        self._occupant[np.isin(self._occupant, runs[done])] = _IDLE
+        self._occupant[self._occupant != _IDLE] = np.where(done, _IDLE, runs)
         self._pack()
 
     def _pack(self) -> None:
@@ -197,12 +197,9 @@ class Wave:
         if not len(from_tile):
             return
         to_tile, to_lane = (axis[: len(from_tile)] for axis in np.nonzero(~occupied[:tiles]))
-
-        def moved(leaf: Any) -> np.ndarray:
-            array = np.array(leaf)
-            array[to_tile, ..., to_lane] = array[from_tile, ..., from_lane]
-            return array
-
-        self._occupant = moved(self._occupant)
+        self._occupant[to_tile, to_lane] = self._occupant[from_tile, from_lane]
         self._occupant[tiles:] = _IDLE
-        self._lanes = jax.device_put(jax.tree.map(moved, self._lanes), self._device)
+        moves = np.zeros((occupied.size // 2, 4), np.uint32)
+        moves[: len(from_tile)] = np.stack([from_tile, from_lane, to_tile, to_lane], axis=1)
+        arguments = (self._lanes, np.int32(len(from_tile)), moves)
+        self._lanes = compiled(programs.move, arguments, self._device, reuse=True)(*arguments)

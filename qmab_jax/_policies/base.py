@@ -63,10 +63,6 @@ class Policy(Struct):
         """The best arm so far, and whether to stop. By default: the most pulled, and never."""
         return Verdict(turn.highest(state.pulls) if hasattr(state, "pulls") else None, False)
 
-    def _select_or_stop(self, state: Any, turn: Turn) -> tuple[Array, Any]:
-        """The choice and whether to stop, for a policy to override if the two share their work."""
-        return self.select(state, turn), self.verdict(state, turn).stopped
-
     def _prepare(self, setting: Setting) -> Self:
         """The policy for one problem, with what it works out on the host."""
         return self.replace(_setting=setting)

@@ -6,10 +6,11 @@ from jax import Array
 from .._core import checks
 from .._core.lanes import greatest
 from .._core.turn import Turn
-from .._stats.bounds import ucb_radius
+from .._stats.bounds import one_over_root, ucb_radius
 from .._stats.store import Store
 from .._stats.stores import mean_store
 from .base import Policy
+from .summaries import SummarisingPolicy
 
 
 class _MeanPolicy(Policy):
@@ -17,11 +18,15 @@ class _MeanPolicy(Policy):
         return mean_store(self._setting)
 
 
-class UCB1(_MeanPolicy, _batched=True):
+class UCB1(SummarisingPolicy, _MeanPolicy, _batched=True):
     """Pulls argmax mean_k + sqrt(2 ln t / n_k) (Auer, Cesa-Bianchi and Fischer, 2002)."""
 
+    def _summarise(self, state: Store) -> Array:
+        return one_over_root(state.pulls)
+
     def select(self, state: Store, turn: Turn) -> Array:
-        arm = turn.highest(state._rough_mean() + ucb_radius(2, turn.t, state.pulls))
+        per_root = self._summary(state)
+        arm = turn.highest(state._rough_mean(per_root) + ucb_radius(2, turn.t, per_root))
         return turn.each_arm_once(state.pulls, then=arm)
 
 

@@ -11,7 +11,7 @@ from .._core.lanes import greatest, hold, positions, row_at
 from .._core.setting import Setting
 from .._core.turn import Turn
 from .._stats.store import Store
-from .certificates import CertifyingRule, check_tuned_for, each_arm_once_then_pair
+from .certificates import Bounds, CertifyingRule, check_tuned_for, each_arm_once_then_pair
 
 
 class QLUCB(CertifyingRule, _batched=True):
@@ -40,15 +40,17 @@ class QLUCB(CertifyingRule, _batched=True):
     def _ties(self, turn: Turn) -> Turn:
         return turn._by_position() if self.sampling == "published" else turn
 
-    def _sample(self, state: Store, lower: Array, upper: Array, turn: Turn) -> Array:
+    def _sample(self, state: Store, bounds: Bounds, turn: Turn) -> Array:
+        lower, upper, midway, below_midway = bounds
         arms = positions(self.arms, lower.ndim - 1)
         if self.sampling == "published":
             leader = hold(self._ties(turn).highest(lower))
             challenger = self._ties(turn).highest(upper, among=arms != leader)
             return turn.each_arm_once(state.pulls, then=jnp.where(turn.t % 2 == 0, leader, challenger))
 
-        target = greatest(state.quantile(self.tau + self.epsilon / 2))
-        leader = hold(turn.lowest(state.share_below(target)))
+        target = greatest(midway)
+        # The least share below the target is that of an arm whose own quantile it is.
+        leader = hold(turn.lowest(jnp.where(midway == target, below_midway, 1)))
         challenger = hold(turn.lowest(-upper, state.pulls, among=arms != leader))
         leader = jnp.where(row_at(lower, leader) < target, leader, NO_ARM)
         challenger = jnp.where(

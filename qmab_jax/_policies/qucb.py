@@ -5,12 +5,12 @@ from jax import Array
 from .._core import checks
 from .._core.lanes import greatest
 from .._core.turn import Turn
-from .._stats.bounds import ucb_radius
+from .._stats.bounds import one_over_root, ucb_radius
 from .._stats.store import Store
-from .base import Policy
+from .summaries import SummarisingPolicy
 
 
-class QUCB(Policy, _batched=True):
+class QUCB(SummarisingPolicy, _batched=True):
     """Minimises quantile regret.
 
     With c_k = sqrt(α ln t / n_k) after t pulls, it takes x̂ = max_k Q̂_k(τ + c_k) and pulls
@@ -23,8 +23,11 @@ class QUCB(Policy, _batched=True):
     def __post_init__(self) -> None:
         self._check(tau=checks.tau(self.tau), alpha=checks.number("alpha", self.alpha, 0, 1e30))
 
+    def _summarise(self, state: Store) -> Array:
+        return one_over_root(state.pulls)
+
     def select(self, state: Store, turn: Turn) -> Array:
-        radius = ucb_radius(self.alpha, turn.t, state.pulls)
+        radius = ucb_radius(self.alpha, turn.t, self._summary(state))
         target = greatest(state.quantile(self.tau + radius))  # line 5
         arm = turn.lowest(state.share_below(target) - radius)  # line 6
         return turn.each_arm_once(state.pulls, then=arm)  # lines 1 to 3

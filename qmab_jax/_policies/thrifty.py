@@ -15,7 +15,7 @@ from .._core.turn import Turn
 from .._stats.mixture_table import MixtureTable
 from .._stats.ranks import Share, rank
 from .._stats.store import Store
-from .certificates import CertifyingRule, check_tuned_for, each_arm_once_then_pair
+from .certificates import Bounds, CertifyingRule, check_tuned_for, each_arm_once_then_pair
 
 _LEAST_VARIANCE = np.float32(1e-6)  # At τ + ε = 1 there is none.
 
@@ -52,8 +52,8 @@ class ThriftyQLUCB(CertifyingRule, _batched=True):
         ready = self._with_errors(setting, self.tuned_for, above=half, below=half / rivals)
         return ready.replace(_relaxed=Share.of(self.tau + self.epsilon))
 
-    def _plan(self, state: Store, x: Array, bounds: tuple[Array, Array], turn: Turn) -> _Plan:
-        n, (lower, upper) = state.pulls, bounds
+    def _plan(self, state: Store, x: Array, bounds: Bounds, turn: Turn) -> _Plan:
+        n, lower, upper = state.pulls, bounds.lower, bounds.upper
         at_least = n - jnp.round(n * state.share_below(x))
         at_most = jnp.round(n * state.share_below(_just_above(x)))
         to_lead = hold(jnp.where(lower >= x, 0, _pulls_to_reach(self._to_bound_below, at_least, n)))
@@ -62,17 +62,17 @@ class ThriftyQLUCB(CertifyingRule, _batched=True):
         pulls_left = hold(jnp.where(positions(self.arms, x.ndim) == leader, to_lead, to_trail))
         return _Plan(leader, pulls_left, total(pulls_left))
 
-    def _cheapest_plan(self, state: Store, bounds: tuple[Array, Array], turn: Turn) -> _Plan:
+    def _cheapest_plan(self, state: Store, bounds: Bounds, turn: Turn) -> _Plan:
         n = state.pulls
         low, high = n + 1 - self._to_bound_below(n), rank(self._relaxed, n)
         levels = [state.order_statistic(at) for at in (high - (high - low) // 2, high)]
-        best = self._plan(state, greatest(bounds[0]), bounds, turn)
+        best = self._plan(state, greatest(bounds.lower), bounds, turn)
         for level in levels:
             best = _cheaper(best, self._plan(state, greatest(level), bounds, turn))
         return best
 
-    def _sample(self, state: Store, lower: Array, upper: Array, turn: Turn) -> Array:
-        leader, pulls_left, _ = self._cheapest_plan(state, (lower, upper), turn)
+    def _sample(self, state: Store, bounds: Bounds, turn: Turn) -> Array:
+        leader, pulls_left, _ = self._cheapest_plan(state, bounds, turn)
         waiting = (pulls_left > 0) & (positions(self.arms, leader.ndim) != leader)
         rival = turn.highest(pulls_left / jnp.maximum(state.pulls, 1), among=waiting)
         rival = jnp.where(rival < self.arms, rival, NO_ARM)

@@ -26,17 +26,17 @@ def anytime_radius(pulls: Array, offset: Any) -> Array:
 
 def log_time(t: Array) -> Array:
     """ln t, and 0 before the first pull."""
-    return jnp.log(jnp.maximum(t, 1).astype(jnp.float32))
+    return log(jnp.maximum(t, 1).astype(jnp.float32))
 
 
-def one_over(pulls: Array) -> Array:
-    """1/n, and 1 at n = 0. Division is slow, and XLA shares this one among all who ask for it."""
-    return 1 / jnp.maximum(pulls, 1).astype(jnp.float32)
+def one_over_root(pulls: Array) -> Array:
+    """1/√n. An arm with no pulls is the first sweep's business, and counts as having one."""
+    return jnp.sqrt(1 / jnp.maximum(pulls, 1).astype(jnp.float32))
 
 
-def ucb_radius(alpha: Any, t: Array, pulls: Array) -> Array:
-    """sqrt(α ln t / n). An arm with no pulls is the first sweep's business, and counts as having one."""
-    return jnp.sqrt(hold(alpha * log_time(t)) * one_over(pulls))
+def ucb_radius(alpha: Any, t: Array, per_root: Array) -> Array:
+    """sqrt(α ln t / n), given 1/√n."""
+    return hold(jnp.sqrt(alpha * log_time(t))) * per_root
 
 
 def kl_lower_bound(p: Array, allowance: Array) -> Array:

@@ -7,8 +7,7 @@ import numpy as np
 from jax import Array
 
 from .._core.choice import by_arm
-from .._core.lanes import fold, hold, is_short, positions
-from .bounds import one_over
+from .._core.lanes import fold, hold, is_short, positions, rows_at
 from .store import Store
 
 
@@ -40,14 +39,17 @@ class CountStore(Store):
     def mean(self) -> Array:
         return self.values[0] + self._per_pull(self._gained())
 
-    def _rough_mean(self) -> Array:
-        return self.values[0] + self._gained() * one_over(self.pulls)
+    def _rough_mean(self, per_root: Array) -> Array:
+        return self.values[0] + self._gained() * per_root * per_root
 
     def order_statistic(self, rank: Array) -> Array:
         if len(self.values) == 1:
             return jnp.zeros_like(self.pulls)
         rank = rank if is_short(self.at_most) else hold(rank)
         return hold(fold(jnp.add, lambda count: (count < rank).astype(jnp.int32), self.at_most))
+
+    def _only(self, arms: Array) -> Self:
+        return self.replace(pulls=rows_at(self.pulls, arms), at_most=rows_at(self.at_most, arms))
 
     def _count_below(self, x: Array) -> Array:
         def count_if_below(level: Array, count: Array) -> Array:

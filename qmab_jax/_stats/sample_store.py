@@ -14,6 +14,7 @@ from jax import Array, lax
 
 from .._core.choice import as_slots
 from .._core.lanes import hold, positions, read, total, write
+from .._core.struct import derived
 from .store import SumStore
 
 _KEY_BITS = 32
@@ -38,9 +39,10 @@ class SampleStore(SumStore):
     links: Array  # [arms + 2 capacity] Each arm's root, then each fork's left and right.
     bottom: Array
     top: Array
+    _roots: Array | None = derived()  # In a view of some arms.
 
     def _link_slot(self, fork: Array, right: Any) -> Array:
-        return len(self.pulls) + 2 * fork + right
+        return len(self.links) - 2 * len(self.keys) + 2 * fork + right
 
     def _descend(self, goes_right: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
         """The key at the end of each arm's path, and how many rewards lie to the left of the path."""
@@ -56,13 +58,18 @@ class SampleStore(SumStore):
                 jnp.where(inner, jnp.where(right, size - left, left), size),
             )
 
-        start = (self.links[: len(self.pulls)], jnp.zeros_like(self.pulls), self.pulls)
+        roots = self.links[: len(self.pulls)] if self._roots is None else self._roots
+        start = (roots, jnp.zeros_like(self.pulls), self.pulls)
         leaf, passed, size = lax.while_loop(lambda path: path[0].max() >= 0, down, start)
         return read(self.keys, ~leaf), jnp.stack([passed, passed + size])
 
     def order_statistic(self, rank: Array) -> Array:
         key, _ = self._descend(lambda _, up_to_fork: up_to_fork < rank)
         return jnp.where(rank < 1, self.bottom, jnp.where(rank > self.pulls, self.top, _from_key(key)))
+
+    def _only(self, arms: Array) -> Self:
+        arms = jnp.clip(arms, 0, len(self.pulls) - 1)
+        return self.replace(pulls=read(self.pulls, arms), _roots=read(self.links, arms))
 
     def _count_below(self, x: Array) -> Array:
         wanted = _to_key(x)

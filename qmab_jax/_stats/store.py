@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from .._core.choice import as_mask, by_arm
-from .._core.lanes import hold
-from .._core.struct import Struct
+from .._core.lanes import hold, rows_at
+from .._core.struct import Struct, derived
 from .ranks import Share, rank
 
 
@@ -19,6 +19,7 @@ class Store(Struct):
     """The pulls of each arm. Subclasses keep more, and answer the questions that it allows."""
 
     pulls: Array
+    _kept: Any = derived()  # A policy's summary of each arm.
 
     @property
     def _run_axes(self) -> int:
@@ -38,8 +39,8 @@ class Store(Struct):
         """The mean of the rewards' values."""
         raise NotImplementedError
 
-    def _rough_mean(self) -> Array:
-        """The mean, faster beside a radius, but with equal means perhaps a last bit apart."""
+    def _rough_mean(self, per_root: Array) -> Array:
+        """The mean, given 1/√n to spare a division. Equal means may come out a last bit apart."""
         return self.mean()
 
     def order_statistic(self, rank: Array) -> Array:
@@ -56,6 +57,10 @@ class Store(Struct):
     def share_below(self, x: Array) -> Array:
         """p̂(x), the share of rewards strictly below x."""
         return self._per_pull(self._count_below(x))
+
+    def _only(self, arms: Array) -> "Store":
+        """A view of the arms `[slots, *runs]`, for their pulls and for questions of rank."""
+        return Store(rows_at(self.pulls, arms))
 
 
 class SumStore(Store):
