@@ -8,7 +8,8 @@ import numpy as np
 from .._core import checks
 from .._core.scales import Ordinal
 from .alias import AliasSource
-from .base import Bandit, named_array
+from .base import Bandit, Source, named_array
+from .coins import CoinSource
 from .truth import LevelTruth
 
 
@@ -75,8 +76,9 @@ class Categorical(Bandit):
         """The weights, normalised."""
         return self._truth.probability
 
-    def _source(self, problems: np.ndarray) -> AliasSource:
-        return AliasSource.of(self._rows(self.probabilities, problems))
+    def _source(self, problems: np.ndarray) -> Source:
+        kind = CoinSource if len(self.scale) == 2 else AliasSource
+        return kind.of(self._rows(self.probabilities, problems))
 
 
 class Bernoulli(Categorical):

@@ -194,7 +194,7 @@ class Wave:
         tiles = -(-int(occupied.sum()) // self._job.tiling.width)
         from_tile, from_lane = np.nonzero(occupied[tiles:])
         from_tile, self._tiles = from_tile + tiles, tiles
-        if not len(from_tile):
+        if len(occupied) == 1:  # Other waves go on even with nothing to move, so that no later call compiles.
             return
         to_tile, to_lane = (axis[: len(from_tile)] for axis in np.nonzero(~occupied[:tiles]))
         self._occupant[to_tile, to_lane] = self._occupant[from_tile, from_lane]

@@ -15,7 +15,7 @@ MAX_CONTINUOUS_BETA = 4  # Beyond it, the powers of ordinary differences leave f
 
 _MOST_LOG_GAIN = 60
 _FACTORS_A_LOGARITHM = 10
-_PAGE = 16
+_PAGE = 8
 _PAGES_A_PASS = 8
 
 

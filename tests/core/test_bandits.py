@@ -39,6 +39,20 @@ def test_levels_are_drawn_with_their_probabilities(levels):
         assert not shares[weights[problem, arm] == 0].any()
 
 
+@pytest.mark.parametrize("arms", [3, 40])
+def test_a_sure_coin_never_fails(arms):
+    bandit = qm.Bernoulli([0.25] * (arms - 2) + [0, 1])
+    words = np.array([0, 2**30 - 1, 2**30, 2**32 - 1], np.uint32)
+    last_three = [drawn(bandit, row, words).tolist() for row in range(arms - 3, arms)]
+    assert last_three == [[1, 1, 0, 0], [0] * 4, [1] * 4]
+
+
+def test_the_last_of_many_problems_is_drawn_with_its_own_probabilities():
+    bandit = qm.problems.random(700)
+    shares = np.bincount(drawn(bandit, 6999, even_bits(), range(700)), minlength=10) / DRAWS
+    np.testing.assert_allclose(shares, bandit.probabilities[-1, -1], atol=20 / DRAWS)
+
+
 @pytest.mark.parametrize(
     ("bandit", "law"),
     [

@@ -41,6 +41,14 @@ def test_reductions_match_numpy(length):
         np.testing.assert_array_equal(mine, right)
 
 
+@pytest.mark.parametrize("length", [1, 2, 3, 10, 13, 24, 25])
+def test_a_few_rows_are_picked_in_each_run(length):
+    rng = np.random.default_rng(length)
+    values = rng.integers(1000, size=(3, length, RUNS), dtype=np.int32)
+    indices = rng.integers(length, size=(2, RUNS), dtype=np.int32)
+    np.testing.assert_array_equal(jax.jit(lanes.rows_at)(values, indices), values[:, indices, range(RUNS)])
+
+
 @pytest.mark.parametrize("arms", [1, 4, 16, 33])
 def test_the_lowest_arm_goes_by_each_score_in_turn_and_then_by_the_runs_order(arms):
     rng, key = np.random.default_rng(arms), run_keys(seed_words(0), jnp.arange(RUNS))

@@ -1,11 +1,15 @@
 """Run r depends on the seed and r alone, and a program on shapes alone."""
 
+import itertools
+
 import jax
 import numpy as np
 import pytest
 import xarray as xr
 
 import qmab_jax as qm
+from qmab_jax._engine.job import Job
+from qmab_jax._engine.pool import _waves
 from qmab_jax._policies.grid import as_grid
 from qmab_jax._results.running import run
 
@@ -40,6 +44,15 @@ def test_a_run_does_not_depend_on_the_runs_around_it(policy):
 def test_a_run_does_not_depend_on_the_threads(policy):
     one, three = (part(policy, SHARED, range(400), threads=threads) for threads in (1, 3))
     xr.testing.assert_identical(one, three)
+
+
+@pytest.mark.parametrize("policy", [qm.QUCB(0.5), QPAC], ids=repr)
+def test_the_waves_hold_every_run_once(policy):
+    for runs, horizon, workers in itertools.product([1, 65, 2048, 50_001], [10, 20_000, 10**7], [1, 2, 48]):
+        job = Job.of(policy, SHARED, np.array([horizon]), range(runs), 0, False, jax.devices()[0])
+        waves = _waves(job, workers)
+        assert [run for wave in waves for run in wave] == list(range(runs))
+        assert all(0 < len(wave) <= np.prod(job.tiling) for wave in waves)
 
 
 @pytest.mark.parametrize("policy", POLICIES, ids=repr)
