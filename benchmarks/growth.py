@@ -6,8 +6,10 @@ python -m benchmarks.growth [POLICY ...]
 import contextlib
 import json
 import resource
+import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,10 @@ from .timing import print_table, run_pinned, timed
 
 BASE = {"runs": 256, "arms": 10, "levels": 10}
 # Long enough that a call's fixed cost does not flatter the ratios.
-HORIZONS = {"QUCB": 16_000, "UCB1": 24_000, "QPAC": 40_000, "QLUCB": 8_000, "FractionalMoments": 4_000}
+HORIZONS = {"QUCB": 16_000, "UCB1": 24_000, "QPAC": 200_000, "QLUCB": 24_000, "FractionalMoments": 4_000}
 SLOW_HORIZON = 1_500
 FINITE = ["QUCB", "UCB1", "KLQUCB", "QuantileThompson", "FractionalMoments", "QPAC", "QLUCB"]
-CONTINUOUS = ["QUCB", "QPAC"]
+CONTINUOUS = ["QUCB", "KLQUCB", "QPAC", "QLUCB"]
 
 
 def _policy(name: str) -> Any:
@@ -30,15 +32,19 @@ def _policy(name: str) -> Any:
     return getattr(qm, name)(*arguments.get(name, (0.5,)))
 
 
-def _seconds(name: str, bandit: Any, runs: int, horizon: int, repeats: int = 1) -> float:
-    """The best time of a call, once a short one has compiled the same program."""
+def _call(name: str, bandit: Any, runs: int, horizon: int) -> Callable[[], Any]:
+    """A simulation whose program has been compiled."""
     import qmab_jax as qm
 
     _first_report(name, bandit, horizon)
-    policy = _policy(name)
-    return min(
-        timed(lambda: qm.simulate(policy, bandit, horizon=horizon, runs=runs))[0] for _ in range(repeats)
-    )
+    return lambda: qm.simulate(_policy(name), bandit, horizon=horizon, runs=runs)
+
+
+def _ratio(large: Callable[[], Any], small: Callable[[], Any], turns: int) -> float:
+    """The median over some turns. The small call is timed on both sides of the large one, to cancel drift."""
+    small()
+    times = [[timed(call)[0] for call in (small, large, small)] for _ in range(turns)]
+    return statistics.median(2 * middle / (before + after) for before, middle, after in times)
 
 
 def _first_report(name: str, bandit: Any, horizon: int) -> float:
@@ -80,20 +86,17 @@ def measure(name: str) -> list[str]:
         unit = 1e9 if sys.platform == "darwin" else 1e6
         return [f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit:.2f}"]
 
-    def finite(runs: int, arms: int, levels: int, horizon: int, repeats: int = 1) -> float:
-        return _seconds(name, _bandit(name, arms, levels), runs, horizon, repeats)
+    def finite(runs: int, arms: int, levels: int, horizon: int) -> Callable[[], Any]:
+        return _call(name, _bandit(name, arms, levels), runs, horizon)
 
     sizes = BASE | {"horizon": HORIZONS.get(name, SLOW_HORIZON)}
-    finite(**sizes)
-    base = finite(**sizes, repeats=3)
-    tenfold = [finite(**sizes | {size: 10 * sizes[size]}, repeats=2) / base for size in sizes]
+    tenfold = [_ratio(finite(**sizes | {size: 10 * sizes[size]}), finite(**sizes), 3) for size in sizes]
     compiling = [_first_report(name, _bandit(name, *shape), 1_000) for shape in [(1_000, 10), (10, 1_000)]]
     cells = [f"{figure:.1f}" for figure in tenfold + compiling]
     if name not in CONTINUOUS:
         return [*cells, ""]
-    arms = qm.problems.gaussian() if name == "QUCB" else qm.Uniform([0] * 10, 1)
-    short, long = (_seconds(name, arms, 32, horizon) for horizon in (10**4, 10**5))
-    return [*cells, f"{long / short:.1f}"]
+    arms = qm.Uniform([0] * 10, 1) if hasattr(_policy(name), "delta") else qm.problems.gaussian()
+    return [*cells, f"{_ratio(_call(name, arms, 32, 10**5), _call(name, arms, 32, 10**4), 1):.1f}"]
 
 
 def main() -> None:
@@ -105,7 +108,14 @@ def main() -> None:
     ]
     tenfold = [f"10x {size}" for size in [*BASE, "horizon"]]
     print_table(
-        ["Policy", *tenfold, "Compiling 1,000 arms, s", "1,000 levels, s", "10x continuous pulls"], rows
+        [
+            "Policy",
+            *tenfold,
+            "First call,\n1,000 arms, s",
+            "First call,\n1,000 levels, s",
+            "10x pulls,\ncontinuous",
+        ],
+        rows,
     )
     print("Limits: 13 times the time on a finite scale, 10 s to compile, and 20 times on a continuous scale.")
     (peak,) = run_pinned(2, "-m", "benchmarks.growth", "--child", "memory")
