@@ -141,8 +141,8 @@ def main() -> None:
     parts = {
         "random": (random_problems, 2048),
         "other": (other_problems, 256),
-        "errors": (errors, 1024),
-        "regret": (partial(regret, horizon=2_000 if args.quick else 100_000), 512),
+        "errors": (errors, 8192),
+        "regret": (partial(regret, horizon=2_000 if args.quick else 100_000), 2048),
     }
     if unknown := set(args.parts) - set(parts):
         parser.error(f"unknown part {min(unknown)!r}; choose from {', '.join(parts)}")

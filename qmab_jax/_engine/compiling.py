@@ -90,7 +90,7 @@ def _compile(
     function: Callable[..., Any], fixed: tuple[Any, ...], reuse: bool, device: Any, *shapes: Any
 ) -> Any:
     structure, leaves = shapes
-    placed = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=_on(device)) for leaf in leaves]
+    placed = [jax.ShapeDtypeStruct(*leaf, sharding=_on(device)) for leaf in leaves]
     program: Callable[..., Any] = functools.partial(function, *fixed)
     options = compiler_options(device.platform)
 
@@ -102,7 +102,7 @@ def _compile(
     if device.platform == "cpu" and jax.__version_info__ < _MARKS_UNTESTED_FROM:
         program, marked = _as_one_kernel(program)
         whole = lowered(marked)
-        if all(leaf.size for leaf in leaves) and not _NEEDS_RUNTIME.search(whole.as_text()):
+        if all(leaf.size for leaf in placed) and not _NEEDS_RUNTIME.search(whole.as_text()):
             with contextlib.suppress(*_REFUSALS):
                 return whole.compile(options)
     return lowered(program).compile(options)

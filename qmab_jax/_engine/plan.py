@@ -47,7 +47,7 @@ class Tiling(NamedTuple):
 def signature(tree: Any) -> tuple[Any, ...]:
     """All that a compiled program depends on in its arguments."""
     leaves, structure = jax.tree.flatten(tree)
-    return structure, tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
+    return structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves)
 
 
 def traits_of(policy: Policy) -> Traits:
@@ -55,7 +55,7 @@ def traits_of(policy: Policy) -> Traits:
 
 
 @functools.lru_cache(maxsize=256)
-def _traits(structure: Any, leaves: tuple[jax.ShapeDtypeStruct, ...]) -> Traits:
+def _traits(structure: Any, leaves: tuple[Any, ...]) -> Traits:
     found = []
 
     def trace(policy: Policy) -> None:
@@ -67,7 +67,7 @@ def _traits(structure: Any, leaves: tuple[jax.ShapeDtypeStruct, ...]) -> Traits:
         stops = policy.verdict(state, turn).stopped is not False
         found.append(Traits(policy.select(state, turn).ndim == 0, stops, size))
 
-    jax.eval_shape(trace, jax.tree.unflatten(structure, leaves))
+    jax.eval_shape(trace, jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*leaf) for leaf in leaves]))
     return found[0]
 
 
