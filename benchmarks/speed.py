@@ -90,7 +90,8 @@ def work_named(name: str) -> Work:
 def on_two_cores_and_one(name: str, repeats: int) -> list[float]:
     work, cores = work_named(name).ours, usable_cores()
     work()
-    return best_speeds([on_cores(cores, work), on_cores(cores[:1], work)], repeats)
+    # A shared host leaves both cores in peace less often than one, so this takes more turns.
+    return best_speeds([on_cores(cores, work), on_cores(cores[:1], work)], 3 * repeats)
 
 
 def measure(name: str, repeats: int) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Spreads waves of runs over the cores, or over the local accelerators."""
 
 import contextlib
-import itertools
 import os
 import queue
 import sys
@@ -20,7 +19,6 @@ from .wave import Wave
 Progress = Callable[[int], Any]
 
 _QUIET_SECONDS = 3  # Shorter work shows no progress bar.
-_WORTHWHILE_WAVE_PULLS = 2**21  # Starting a wave takes a few milliseconds.
 
 
 def local_devices() -> list[Any]:
@@ -67,27 +65,18 @@ def progress_bar(pulls: int, label: str, may_stop: bool = False) -> Iterator[Pro
             bar.close()
 
 
-def _tiles_a_wave(job: Job, workers: int) -> Iterator[int]:
-    left = -(-len(job.runs) // job.tiling.width)
-    waves = min(left, workers * -(-left // (job.tiling.tiles * workers)))
-    if not job.traits.in_step or workers == 1:  # Even shares: each wave has to wait for its slowest run.
-        yield from (left * (wave + 1) // waves - left * wave // waves for wave in range(waves))
-        return
-    # Cores differ in speed. With ever smaller waves they still finish together.
-    worthwhile = -(-_WORTHWHILE_WAVE_PULLS // (job.tiling.width * int(job.steps[-1])))
-    fewest = min(worthwhile, -(-left // waves))
-    while left > 0:
-        tiles = min(job.tiling.tiles, max(fewest, left * 2 // (3 * workers)))
-        yield tiles
-        left -= tiles
-
-
 def _waves(job: Job, workers: int) -> list[range]:
-    """The job's runs, in whole tiles."""
-    ends = itertools.accumulate(
-        (tiles * job.tiling.width for tiles in _tiles_a_wave(job, workers)), initial=0
-    )
-    return [range(first, min(last, len(job.runs))) for first, last in itertools.pairwise(ends)]
+    """Whole tiles in even shares, a multiple of `workers` of them if there are enough.
+
+    Smaller waves would even out cores of unlike speed, but starting them costs more than that gains.
+    """
+    runs, width = len(job.runs), job.tiling.width
+    tiles = -(-runs // width)
+    count = min(tiles, workers * -(-tiles // (job.tiling.tiles * workers)))
+    return [
+        range(tiles * wave // count * width, min(runs, tiles * (wave + 1) // count * width))
+        for wave in range(count)
+    ]
 
 
 def play(

@@ -46,10 +46,9 @@ def test_a_run_does_not_depend_on_the_threads(policy):
     xr.testing.assert_identical(one, three)
 
 
-@pytest.mark.parametrize("policy", [qm.QUCB(0.5), QPAC], ids=repr)
-def test_the_waves_hold_every_run_once(policy):
-    for runs, horizon, workers in itertools.product([1, 65, 2048, 50_001], [10, 20_000, 10**7], [1, 2, 48]):
-        job = Job.of(policy, SHARED, np.array([horizon]), range(runs), 0, False, jax.devices()[0])
+def test_the_waves_hold_every_run_once():
+    for runs, workers in itertools.product([1, 65, 2048, 50_001], [1, 2, 48]):
+        job = Job.of(QPAC, SHARED, np.array([100]), range(runs), 0, False, jax.devices()[0])
         waves = _waves(job, workers)
         assert [run for wave in waves for run in wave] == list(range(runs))
         assert all(0 < len(wave) <= np.prod(job.tiling) for wave in waves)
