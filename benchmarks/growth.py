@@ -96,7 +96,7 @@ def measure(name: str) -> list[str]:
     if name not in CONTINUOUS:
         return [*cells, ""]
     arms = qm.Uniform([0] * 10, 1) if hasattr(_policy(name), "delta") else qm.problems.gaussian()
-    return [*cells, f"{_ratio(_call(name, arms, 32, 10**5), _call(name, arms, 32, 10**4), 1):.1f}"]
+    return [*cells, f"{_ratio(_call(name, arms, 32, 10**5), _call(name, arms, 32, 10**4), 3):.1f}"]
 
 
 def main() -> None:
