@@ -16,7 +16,7 @@ lint: .venv-test/ready
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks.speed $(ARGS)
-	.venv-bench/bin/python -m benchmarks.growth
+	$(if $(ARGS),,.venv-bench/bin/python -m benchmarks.growth)
 
 clean:
 	rm -rf .venv-run .venv-test .venv-bench .venv-smpybandits
