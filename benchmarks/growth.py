@@ -20,6 +20,7 @@ BASE = {"runs": 256, "arms": 10, "levels": 10}
 # Long enough that a call's fixed cost does not flatter the ratios.
 HORIZONS = {"QUCB": 16_000, "UCB1": 24_000, "QPAC": 200_000, "QLUCB": 24_000, "FractionalMoments": 4_000}
 SLOW_HORIZON = 1_500
+TURNS = 3
 FINITE = ["QUCB", "UCB1", "KLQUCB", "QuantileThompson", "FractionalMoments", "QPAC", "QLUCB"]
 CONTINUOUS = ["QUCB", "KLQUCB", "QPAC", "QLUCB"]
 
@@ -40,10 +41,10 @@ def _call(name: str, bandit: Any, runs: int, horizon: int) -> Callable[[], Any]:
     return lambda: qm.simulate(_policy(name), bandit, horizon=horizon, runs=runs)
 
 
-def _ratio(large: Callable[[], Any], small: Callable[[], Any], turns: int) -> float:
+def _ratio(large: Callable[[], Any], small: Callable[[], Any]) -> float:
     """The median over some turns. The small call is timed on both sides of the large one, to cancel drift."""
     small()
-    times = [[timed(call)[0] for call in (small, large, small)] for _ in range(turns)]
+    times = [[timed(call)[0] for call in (small, large, small)] for _ in range(TURNS)]
     return statistics.median(2 * middle / (before + after) for before, middle, after in times)
 
 
@@ -90,13 +91,13 @@ def measure(name: str) -> list[str]:
         return _call(name, _bandit(name, arms, levels), runs, horizon)
 
     sizes = BASE | {"horizon": HORIZONS.get(name, SLOW_HORIZON)}
-    tenfold = [_ratio(finite(**sizes | {size: 10 * sizes[size]}), finite(**sizes), 3) for size in sizes]
+    tenfold = [_ratio(finite(**sizes | {size: 10 * sizes[size]}), finite(**sizes)) for size in sizes]
     compiling = [_first_report(name, _bandit(name, *shape), 1_000) for shape in [(1_000, 10), (10, 1_000)]]
     cells = [f"{figure:.1f}" for figure in tenfold + compiling]
     if name not in CONTINUOUS:
         return [*cells, ""]
     arms = qm.Uniform([0] * 10, 1) if hasattr(_policy(name), "delta") else qm.problems.gaussian()
-    return [*cells, f"{_ratio(_call(name, arms, 32, 10**5), _call(name, arms, 32, 10**4), 3):.1f}"]
+    return [*cells, f"{_ratio(_call(name, arms, 32, 10**5), _call(name, arms, 32, 10**4)):.1f}"]
 
 
 def main() -> None:

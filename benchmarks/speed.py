@@ -96,13 +96,14 @@ def on_two_cores_and_one(name: str, repeats: int) -> list[float]:
 
 def measure(name: str, repeats: int) -> dict[str, Any]:
     work = work_named(name)
-    baselines = work.baselines
     first_seconds, pulls = timed(work.ours)
-    for baseline, _ in baselines.values():
+    baselines = [baseline for baseline, _ in work.baselines.values()]
+    for baseline in baselines:
         baseline()
-    ours, *others = best_speeds([work.ours, *(baseline for baseline, _ in baselines.values())], repeats)
+    ours, *others = best_speeds([work.ours, *baselines], repeats)
     against = {
-        label: (speed, target) for (label, (_, target)), speed in zip(baselines.items(), others, strict=True)
+        label: (speed, target)
+        for (label, (_, target)), speed in zip(work.baselines.items(), others, strict=True)
     }
     return {"ours": ours, "compiling": first_seconds - pulls / ours, "against": against}
 

@@ -68,7 +68,7 @@ class Noise(Struct):
 
     def bits(self, first_slot: int, count: int | None = None) -> Array:
         """A word for each run or, given `count`, so many along a new leading axis."""
-        if count == 2:
+        if count == 2:  # One turn of the generator gives both.
             return stacked(*self.word_pairs(np.array(first_slot)))
         offsets = np.zeros((), np.int32) if count is None else positions(count, self.key[0].ndim)
         return hold(self.words(first_slot + offsets)[0])

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from .._bandits.base import Source
 from .._core.choice import as_mask, as_slots, only_where
-from .._core.lanes import hold, positions, row_at, total
+from .._core.lanes import hold, positions, row_at, rows_at, total
 from .._core.noise import REWARD_SLOTS, Noise, run_keys
 from .._core.turn import Turn, random_order
 from .._policies.base import Policy
@@ -72,7 +72,7 @@ def _pull(
         arm, nth = jnp.asarray(positions(policy.arms, 1)), pulls
     else:
         arm = choice  # Out of range it draws some other arm's reward, which is never counted.
-        nth = row_at(pulls, arm) if choice.ndim == 1 else jnp.stack([row_at(pulls, one) for one in arm])
+        nth = row_at(pulls, arm) if choice.ndim == 1 else rows_at(pulls, arm)
     reward = source.draw(lanes.first_row + arm, nth, bits)
     if options.check_rewards:
         valid = jnp.isfinite(reward) & (reward >= policy._setting.bottom) & (reward <= policy._setting.top)
