@@ -26,9 +26,11 @@ ENDLESS = [qm.QUCB(0.5), qm.QPAC(0.5, 0, 1e-9)]
 TIED = qm.Categorical([[1, 0, 0, 0, 1]] * 4)
 
 
-def watched(policy, horizon, progress, runs=128, bandit=TIED):
+def watched(policy, horizon, progress, runs=128, bandit=TIED, **options):
     steps = np.array([horizon // 2, horizon])
-    return run(as_grid(policy), bandit, steps, range(runs), 0, identifying=False, progress=progress)
+    return run(
+        as_grid(policy), bandit, steps, range(runs), 0, identifying=False, progress=progress, **options
+    )
 
 
 def python(code, **environment):
@@ -44,11 +46,14 @@ def python(code, **environment):
 def test_memory_does_not_grow_with_the_horizon(policy):
     def peak_bytes(horizon):
         on_device = []
+
+        def weigh(pulls):
+            on_device.append(sum(array.nbytes for array in jax.live_arrays()))
+
         tracemalloc.start()
         try:
-            watched(
-                policy, horizon, lambda _: on_device.append(sum(array.nbytes for array in jax.live_arrays()))
-            )
+            # Each thread holds a wave, and whether two of them overlap is up to the scheduler.
+            watched(policy, horizon, weigh, threads=1)
             return tracemalloc.get_traced_memory()[1] + max(on_device)
         finally:
             tracemalloc.stop()
