@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from .interrupts import cancellation
 from .job import Job, Outcome
 from .wave import Wave
 
@@ -98,24 +99,24 @@ def play(
     for number, job in enumerate(jobs):
         for positions in _waves(job, workers):
             waiting.put((number, positions))
-    cancelled, reporting = threading.Event(), threading.Lock()
+    reporting = threading.Lock()
 
     def report(pulls: int) -> None:
-        if cancelled.is_set():
+        if cancel.requested:
             raise CancelledError
         with reporting:
             progress(pulls)
 
     def work(device: Any) -> None:
         with contextlib.suppress(queue.Empty):
-            while not cancelled.is_set():
+            while not cancel.requested:
                 number, positions = waiting.get_nowait()
                 Wave(
                     jobs[number], positions, Outcome(*(array[number] for array in outcome)), device, report
                 ).play()
 
     workers = min(workers, waiting.qsize())
-    with ThreadPoolExecutor(workers, thread_name_prefix="qmab") as pool:
+    with cancellation() as cancel, ThreadPoolExecutor(workers, thread_name_prefix="qmab") as pool:
         try:
             pending = {pool.submit(work, devices[worker % len(devices)]) for worker in range(workers)}
             while pending:  # A timed wait lets Ctrl-C through on every system.
@@ -123,5 +124,5 @@ def play(
                 for future in done:
                     future.result()
         finally:
-            cancelled.set()
+            cancel.requested = True
     return outcome

@@ -1,12 +1,9 @@
-"""How the engine behaves in its process: memory, Ctrl-C, progress, JAX's settings and imports."""
+"""How the engine behaves in its process: memory, progress, JAX's settings and imports."""
 
-import _thread
 import json
 import os
-import signal
 import subprocess
 import sys
-import threading
 import tracemalloc
 
 import jax
@@ -16,21 +13,10 @@ import pytest
 
 import qmab_jax as qm
 from qmab_jax._engine import compiling, pool
-from qmab_jax._policies.grid import as_grid
 from qmab_jax._policies.registry import POLICIES
-from qmab_jax._results.running import run
 
 from .problems import SHARED
-
-ENDLESS = [qm.QUCB(0.5), qm.QPAC(0.5, 0, 1e-9)]
-TIED = qm.Categorical([[1, 0, 0, 0, 1]] * 4)
-
-
-def watched(policy, horizon, progress, runs=128, bandit=TIED, **options):
-    steps = np.array([horizon // 2, horizon])
-    return run(
-        as_grid(policy), bandit, steps, range(runs), 0, identifying=False, progress=progress, **options
-    )
+from .watching import ENDLESS, watched
 
 
 def python(code, **environment):
@@ -72,27 +58,6 @@ qm.quantile_regret(qm.simulate(qm.QUCB(0.5), qm.problems.random(), horizon=1000,
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
     assert python(code) < 2e9
-
-
-@pytest.mark.parametrize("policy", ENDLESS, ids=repr)
-def test_ctrl_c_ends_the_work_and_its_threads(policy):
-    reports = []
-
-    def interrupt(pulls):
-        reports.append(pulls)
-        if len(reports) == 3:
-            _thread.interrupt_main()
-        assert len(reports) < 300, "the work went on"
-
-    threads = set(threading.enumerate())
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            watched(policy, 2 * 10**9, interrupt, runs=1000)
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    assert len(reports) < 300
-    assert set(threading.enumerate()) <= threads
 
 
 @pytest.mark.parametrize("policy", [qm.QUCB(0.5), qm.QPAC(0.5, 0.1, 0.1)], ids=repr)
