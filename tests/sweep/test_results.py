@@ -1,6 +1,7 @@
 """What a sweep writes is what `simulate` and `identify` give."""
 
 import json
+import sys
 import tracemalloc
 
 import jax
@@ -127,6 +128,8 @@ def test_means_by_blocks_are_the_means_of_the_whole():
 def test_peak_memory_does_not_grow_with_the_shards(whole, tmp_path, monkeypatch):
     whole(SMALL)  # Compiles.
     monkeypatch.setattr(merging, "_BLOCK_BYTES", 2**19)
+    # pathlib interns each name, and now and then Python rebuilds the table of all those: megabytes.
+    monkeypatch.setattr(sys, "intern", lambda name: name)
     study, peaks = SMALL | {"record": 200, "policy": [{"name": "QUCB", "tau": 0.5}]}, []
     for count in (3, 18):
         tracemalloc.start()
