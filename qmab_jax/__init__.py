@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from ._bandits.finite import Bernoulli as Bernoulli
     from ._bandits.finite import Categorical as Categorical
     from ._bandits.replay import Replay as Replay
-    from ._core.scales import Ordinal as Ordinal
-    from ._core.scales import Real as Real
+    from ._base.scales import Ordinal as Ordinal
+    from ._base.scales import Real as Real
+    from ._decide.decision import decide as decide
+    from ._diagnostics.conformance import check_policy as check_policy
     from ._engine.agent import bind as bind
-    from ._live.decision import decide as decide
-    from ._live.experiment import Experiment as Experiment
+    from ._experiment.experiment import Experiment as Experiment
     from ._policies.base import Policy as Policy
     from ._policies.eliminations import MedianElimination as MedianElimination
     from ._policies.eliminations import SuccessiveElimination as SuccessiveElimination
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
     from ._policies.qucb import QUCB as QUCB
     from ._policies.thompson import QuantileThompson as QuantileThompson
     from ._policies.thrifty import ThriftyQLUCB as ThriftyQLUCB
-    from ._results.conformance import check_policy as check_policy
     from ._results.metrics import accuracy as accuracy
     from ._results.metrics import average_reward as average_reward
     from ._results.metrics import mean_accuracy as mean_accuracy
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `qmab --help` does not wait for JAX.
 _MODULES = ["plot", "problems", "theory"]
 _NAMES = {
-    "_core.scales": ["Ordinal", "Real"],
+    "_base.scales": ["Ordinal", "Real"],
     "_bandits.finite": ["Bernoulli", "Categorical"],
     "_bandits.continuous": ["Continuous", "Gaussian", "Uniform"],
     "_bandits.replay": ["Replay"],
@@ -73,9 +73,9 @@ _NAMES = {
     "_results.running": ["identify", "simulate"],
     "_results.metrics": ["accuracy", "average_reward", "mean_accuracy", "mean_regret", "quantile_regret"],
     "_results.storage": ["load", "save"],
-    "_results.conformance": ["check_policy"],
-    "_live.decision": ["decide"],
-    "_live.experiment": ["Experiment"],
+    "_diagnostics.conformance": ["check_policy"],
+    "_decide.decision": ["decide"],
+    "_experiment.experiment": ["Experiment"],
     "_sweep.run": ["sweep"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

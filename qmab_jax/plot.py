@@ -8,9 +8,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from ._bandits.base import Bandit
-from ._core import checks
-from ._plotting import arms, curves
-from ._plotting.series import Results
+from ._base import checks
+from ._plots import arms, curves
+from ._plots.series import Results
 from ._results import metrics
 
 __all__ = ["accuracy", "average_reward", "cdfs", "pulls", "regret", "samples"]

@@ -13,9 +13,9 @@ from scipy import special
 from ._bandits.base import Bandit
 from ._bandits.continuous import Gaussian
 from ._bandits.finite import Bernoulli, Categorical
-from ._core import checks
-from ._core.memory import require_memory
-from ._core.scales import Ordinal
+from ._base import checks
+from ._base.memory import require_memory
+from ._base.scales import Ordinal
 
 __all__ = ["example1", "figure2", "gaussian", "needle", "random", "varied_gaussian"]
 

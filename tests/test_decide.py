@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import qmab_jax as qm
-from qmab_jax._live.evidence import Evidence
+from qmab_jax._decide.evidence import Evidence
 from tests.reference.mixture import mixture_threshold
 
 LEVELS = ["bad", "fair", "good"]

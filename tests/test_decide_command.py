@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 import qmab_jax as qm
 from qmab_jax._cli.app import main
-from qmab_jax._live.picture import draw
+from qmab_jax._decide.picture import draw
 
 DATA = Path(__file__).resolve().parents[1] / "../shared/data"
 STREPTOMYCIN = "streptomycin.csv", "--arm", "arm", "--outcome", "rad_num"

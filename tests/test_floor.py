@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 from scipy.special import rel_entr
 
 import qmab_jax as qm
-from qmab_jax._stats.floor import sample_floor
+from qmab_jax._theory.floor import sample_floor
 
 EVIDENCE = math.log(1 / (2.4 * 0.05))
 

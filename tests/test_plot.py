@@ -14,7 +14,7 @@ from scipy import stats
 
 import qmab_jax as qm
 from qmab_jax import plot
-from qmab_jax._plotting.style import line_style
+from qmab_jax._plots.style import line_style
 
 SCALE = qm.Ordinal(["$bad$", "fair", "good"])
 TRIAL = qm.Categorical({"_placebo": [6, 2, 2], r"$\oops$": [2, 2, 6]}, SCALE)

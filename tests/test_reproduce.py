@@ -11,9 +11,9 @@ from PIL import Image
 
 import qmab_jax as qm
 from qmab_jax._cli.app import main
-from qmab_jax._reproduce import claims, fractional_bounds, fractional_testbeds, quantile_samples
-from qmab_jax._reproduce.catalogue import EXPERIMENTS, named
-from qmab_jax._reproduce.lab import QUICK, Lab, Sizes
+from qmab_jax._papers import claims, fractional_bounds, fractional_testbeds, quantile_samples
+from qmab_jax._papers.catalogue import EXPERIMENTS, named
+from qmab_jax._papers.lab import QUICK, Lab, Sizes
 
 # As independent float64 implementations found them.
 VERDICTS = {

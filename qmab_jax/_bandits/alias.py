@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._core.lanes import hold, lookup
-from .._core.struct import static
+from .._base.lanes import hold, lookup
+from .._base.struct import static
 from .base import Source
 
 _ENTRIES_A_PASS = 2**15  # So that the work stays in the cache.

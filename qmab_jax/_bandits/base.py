@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from .._core import checks
-from .._core.scales import Scale
-from .._core.struct import Struct
+from .._base import checks
+from .._base.scales import Scale
+from .._base.struct import Struct
 from .truth import Truth
 
 

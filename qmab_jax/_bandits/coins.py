@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._core.lanes import hold, is_short, lookup, rows_at
+from .._base.lanes import hold, is_short, lookup, rows_at
 from .base import Source
 
 _CERTAIN = np.uint32(2**32 - 1)

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._core import checks
-from .._core.lanes import hold, lookup
-from .._core.noise import standard_normal, unit_interval
-from .._core.scales import FLOAT32_MAX, Real, check_rewards
-from .._core.struct import static
+from .._base import checks
+from .._base.lanes import hold, lookup
+from .._base.noise import standard_normal, unit_interval
+from .._base.scales import FLOAT32_MAX, Real, check_rewards
+from .._base.struct import static
 from .base import Bandit, Source, named_array, named_rows
 from .truth import GaussianTruth, TableTruth, UniformTruth
 

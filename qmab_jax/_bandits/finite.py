@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core import checks
-from .._core.scales import Ordinal
+from .._base import checks
+from .._base.scales import Ordinal
 from .alias import AliasSource
 from .base import Bandit, Source, named_array
 from .coins import CoinSource

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._core import checks
-from .._core.lanes import lookup
-from .._core.scales import Ordinal, Scale, check_rewards, check_scale
+from .._base import checks
+from .._base.lanes import lookup
+from .._base.scales import Ordinal, Scale, check_rewards, check_scale
 from .base import Bandit, Source, named_rows
 from .truth import LevelTruth, TableTruth
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from .._core.shares import TOLERANCE
+from .._base.shares import TOLERANCE
 
 
 class Truth(ABC):

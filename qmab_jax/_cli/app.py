@@ -6,7 +6,7 @@ from importlib import import_module
 
 import typer
 
-from qmab_jax._cli.output import print_note
+from .output import print_note
 
 COMMANDS = ("compare", "decide", "reproduce", "sweep", "check_device")
 BAD_INPUT = 2
@@ -27,7 +27,7 @@ def build_app() -> typer.Typer:
         """Bandits for rewards that can be ranked but not averaged."""
 
     for name in COMMANDS:
-        app.command(name.replace("_", "-"))(getattr(import_module(f"qmab_jax._cli.{name}"), name))
+        app.command(name.replace("_", "-"))(getattr(import_module(f"qmab_jax._cli{name}"), name))
     return app
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from qmab_jax._cli.file_options import JsonOption
-from qmab_jax._cli.output import print_json, print_note, print_table, print_text
+from .file_options import JsonOption
+from .output import print_json, print_note, print_table, print_text
 
 DISAGREES = 1
 
@@ -24,7 +24,7 @@ def check_device(
 
     The exit status is 1 if any policy's statistics differ by more than chance allows.
     """
-    from qmab_jax._sweep.devices import MOST_STANDARD_ERRORS, check_policies, describe_device
+    from .._diagnostics.devices import MOST_STANDARD_ERRORS, check_policies, describe_device
 
     device, rows = describe_device(), []
     for row in check_policies(policy, runs):

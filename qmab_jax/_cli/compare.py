@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from qmab_jax._cli import file_options as flags
-from qmab_jax._cli.output import print_json, print_note, print_text, ratings_json
+from . import file_options as flags
+from .output import print_json, print_note, print_text, ratings_json
 
 FileArgument = Annotated[
     Path | None, Argument(metavar="[FILE]", help="Ratings. Without it, the 1948 streptomycin trial.")
@@ -46,8 +46,9 @@ def compare(
     arm. Saves a plot and the datasets.
     """
     from qmab_jax import Categorical, Ordinal
-    from qmab_jax._cli import compare_text as text
-    from qmab_jax._compare import contest, lineup, streptomycin
+
+    from .._compare import contest, lineup, streptomycin
+    from . import compare_text as text
 
     if file is not None:
         ratings = flags.ratings_from_flags(
@@ -88,7 +89,7 @@ def compare(
     if not as_json:
         text.print_entries(entries, rules)
 
-    from qmab_jax._compare.files import save_all
+    from .._compare.files import save_all
 
     paths = save_all(folder, bandit, entries, rules)
     if as_json:

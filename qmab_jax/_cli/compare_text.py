@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from qmab_jax._cli.output import print_table, print_text
-from qmab_jax._compare.contest import Entry, Rules, savings_over_qpac
-from qmab_jax._tables import Ratings
+from .._compare.contest import Entry, Rules, savings_over_qpac
+from .._ratings import Ratings
+from .output import print_table, print_text
 
 _MOST_LEVEL_COLUMNS = 16
 _WIDTH = 100

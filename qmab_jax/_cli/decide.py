@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from qmab_jax._cli import file_options as flags
-from qmab_jax._cli.output import print_json, print_note, print_table, print_text
+from . import file_options as flags
+from .output import print_json, print_note, print_table, print_text
 
 if TYPE_CHECKING:
-    from qmab_jax._live.report import Decision
+    from .._decide.report import Decision
 
 
 def decide(
@@ -42,8 +42,8 @@ def decide(
         wide=wide,
     )
     # Imported late, so that a faulty file is refused at once.
-    from qmab_jax._live.decision import decision_for
-    from qmab_jax._live.wording import paragraphs, table
+    from .._decide.decision import decision_for
+    from .._decide.wording import paragraphs, table
 
     decision = decision_for(ratings, tau, epsilon, delta, samples)
     if out is not None:
@@ -59,9 +59,9 @@ def decide(
 def _write_files(decision: "Decision", folder: Path, source: Path) -> None:
     from matplotlib.figure import Figure
 
-    from qmab_jax._core.files import replacing
-    from qmab_jax._live.picture import draw
-    from qmab_jax._tables import csv_text
+    from .._base.files import replacing
+    from .._decide.picture import draw
+    from .._ratings import csv_text
 
     as_json, as_csv, picture = paths = [folder / f"decision.{kind}" for kind in ("json", "csv", "png")]
     if any(path.exists() and path.samefile(source.expanduser()) for path in paths):

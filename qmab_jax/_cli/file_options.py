@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from qmab_jax._cli.output import print_note
+from .output import print_note
 
 if TYPE_CHECKING:
-    from qmab_jax._tables import Ratings
+    from .._ratings import Ratings
 
 ArmOption = Annotated[
     list[str] | None,
@@ -53,7 +53,7 @@ def ratings_from_flags(
     wide: str | None = None,
 ) -> "Ratings":
     """Read the file, and say on standard error what was assumed or skipped."""
-    from qmab_jax._tables import read_ratings
+    from .._ratings import read_ratings
 
     ratings = read_ratings(
         file,
@@ -76,7 +76,7 @@ def split_levels(text: str) -> list[str] | list[int | float]:
     >>> split_levels('bad, "fine, thanks", good'), split_levels("1,1.5,2")
     (['bad', 'fine, thanks', 'good'], [1, 1.5, 2])
     """
-    from qmab_jax._tables.numerals import parse_number
+    from .._ratings.numerals import parse_number
 
     cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
     labels = [cell.strip() for cell in cells]

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from qmab_jax._core.text import harmless
+from .._base.text import harmless
 
 if TYPE_CHECKING:
-    from qmab_jax._tables import Ratings
+    from .._ratings import Ratings
 
 _UNLIMITED_WIDTH = 1_000_000
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from qmab_jax._cli.file_options import JsonOption, SeedOption
-from qmab_jax._cli.output import print_json, print_note, print_text
+from .file_options import JsonOption, SeedOption
+from .output import print_json, print_note, print_text
 
 _NAME_HELP = (
     "A paper, quantile or fractional, or one experiment: quantile-figure1 to 5, quantile-example3, "
@@ -28,10 +28,10 @@ def reproduce(
     as_json: JsonOption = False,
 ) -> None:
     """Rerun the two papers' experiments, and judge their claims."""
-    from qmab_jax._core import checks
-    from qmab_jax._reproduce.catalogue import EXPERIMENTS, named
-    from qmab_jax._reproduce.lab import QUICK, Lab, Sizes
-    from qmab_jax._reproduce.writing import FORMAT_VERSION, write
+    from .._base import checks
+    from .._papers.catalogue import EXPERIMENTS, named
+    from .._papers.lab import QUICK, Lab, Sizes
+    from .._papers.writing import FORMAT_VERSION, write
 
     names, lab = named(name), Lab(QUICK if quick else Sizes(), checks.seed(seed))
     _make_folder(out)

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from qmab_jax._cli.file_options import JsonOption, OutOption
-from qmab_jax._cli.output import print_json, print_table, print_text
+from .file_options import JsonOption, OutOption
+from .output import print_json, print_table, print_text
 
 
 def sweep(
@@ -28,7 +28,7 @@ def sweep(
 
     The folder, qmab-out/STUDY unless --out names another, gets results.nc, summary.csv and plots.
     """
-    from qmab_jax._sweep.run import carry_out, preview
+    from .._sweep.run import carry_out, preview
 
     folder = out or Path("qmab-out", study.stem.strip(".") or "study")
     if dry_run:
@@ -44,7 +44,7 @@ def sweep(
 
 
 def _print_plan(report: dict[str, Any]) -> None:
-    from qmab_jax._sweep.limits import size_text
+    from .._sweep.limits import size_text
 
     at_most = "at most " if report["kind"] == "identification" else ""
     print_text(

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from .._bandits.finite import Categorical
-from .._core import checks
+from .._base import checks
 from .._engine.steps import check_pulls
 from .._policies.base import Policy
 from .._policies.registry import IDENTIFICATION_POLICIES

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from .. import plot
 from .._bandits.finite import Categorical
-from .._core.files import replacing
+from .._base.files import replacing
 from .._results.storage import save
 from .contest import Entry, Rules
 

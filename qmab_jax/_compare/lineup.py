@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from .._core import checks
+from .._base import checks
 from .._policies.base import Policy
 from .._policies.registry import POLICIES
 

@@ -1,6 +1,6 @@
 """The ratings that `qmab compare` uses when it is given no file."""
 
-from .._tables import Ratings, ratings_from_counts
+from .._ratings import Ratings, ratings_from_counts
 
 CREDIT = (
     "The 1948 streptomycin trial: 107 tuberculosis patients, X-rayed after six months and rated\n"

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .._core import checks
-from .._core.choice import NO_ARM, as_mask
-from .._core.memory import require_memory
-from .._core.noise import Noise
-from .._core.scales import Scale, check_rewards, check_scale
-from .._core.setting import Setting
-from .._core.struct import Struct, static
-from .._core.turn import Turn, random_order
+from .._base import checks
+from .._base.choice import NO_ARM, as_mask
+from .._base.memory import require_memory
+from .._base.noise import Noise
+from .._base.scales import Scale, check_rewards, check_scale
+from .._base.setting import Setting
+from .._base.struct import Struct, static
+from .._base.turn import Turn, random_order
 from .._policies.base import Policy, Verdict
 from .._policies.grid import require_policy
 from .batching import batched, prepared, pulls_of

@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._core.choice import as_mask
-from .._core.setting import Setting
-from .._core.turn import Turn
+from .._base.choice import as_mask
+from .._base.setting import Setting
+from .._base.turn import Turn
 from .._policies.base import Policy, Verdict
 from .._policies.summaries import SummarisingPolicy
-from .._stats.store import Store
+from .._stores.store import Store
 
 
 def prepared(policy: Policy, setting: Setting) -> Policy:

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from .._core.lanes import for_one_kernel
+from .._base.lanes import for_one_kernel
 from .plan import signature
 
 _CPU_OPTIONS: dict[str, Any] = {

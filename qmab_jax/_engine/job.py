@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._bandits.base import Bandit
-from .._core.scales import Ordinal
-from .._core.setting import Setting
+from .._base.scales import Ordinal
+from .._base.setting import Setting
 from .._policies.base import Policy
 from .batching import batched, prepared
 from .plan import Tiling, Traits, choose_tiling, device_bytes, require_room, traits_of, wave_bytes

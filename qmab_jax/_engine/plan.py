@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from .._core.memory import host_bytes, require_memory
-from .._core.noise import Noise
-from .._core.turn import Turn
+from .._base.memory import host_bytes, require_memory
+from .._base.noise import Noise
+from .._base.turn import Turn
 from .._policies.base import Policy
 
 # A tile should fit the first cache. Under 32 runs, LLVM unrolls the loops in place of vectorising them.

@@ -9,10 +9,10 @@ import numpy as np
 from jax import Array, lax
 
 from .._bandits.base import Source
-from .._core.choice import as_mask, as_slots, only_where
-from .._core.lanes import hold, positions, row_at, rows_at, total
-from .._core.noise import REWARD_SLOTS, Noise, run_keys
-from .._core.turn import Turn, random_order
+from .._base.choice import as_mask, as_slots, only_where
+from .._base.lanes import hold, positions, row_at, rows_at, total
+from .._base.noise import REWARD_SLOTS, Noise, run_keys
+from .._base.turn import Turn, random_order
 from .._policies.base import Policy
 from .batching import pulls_of
 from .plan import Traits

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core import checks
-from .._core.memory import require_memory
+from .._base import checks
+from .._base.memory import require_memory
 
 
 def check_pulls(name: str, pulls: Any, arms: int) -> int:

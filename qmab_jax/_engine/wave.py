@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from .._core.lanes import padded
-from .._core.noise import seed_words
+from .._base.lanes import padded
+from .._base.noise import seed_words
 from . import programs
 from .batching import pulls_of
 from .compiling import compiled

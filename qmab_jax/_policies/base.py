@@ -5,11 +5,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from jax import Array
 
-from .._core.scales import Scale
-from .._core.setting import Setting
-from .._core.struct import Struct, derived
-from .._core.turn import Turn
-from .._stats.stores import reward_store
+from .._base.scales import Scale
+from .._base.setting import Setting
+from .._base.struct import Struct, derived
+from .._base.turn import Turn
+from .._stores.stores import reward_store
 
 
 class Verdict(NamedTuple):

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple, Self
 import jax.numpy as jnp
 from jax import Array
 
-from .._core import checks
-from .._core.choice import NO_ARM
-from .._core.lanes import greatest_of_others, stacked, total
-from .._core.setting import Setting
-from .._core.shares import any_answer_is_right
-from .._core.struct import derived
-from .._core.turn import Turn
-from .._stats.mixture_table import MixtureTable
-from .._stats.ranks import Share
-from .._stats.store import Store
+from .._base import checks
+from .._base.choice import NO_ARM
+from .._base.lanes import greatest_of_others, stacked, total
+from .._base.setting import Setting
+from .._base.shares import any_answer_is_right
+from .._base.struct import derived
+from .._base.turn import Turn
+from .._bounds.mixture_table import MixtureTable
+from .._stores.ranks import Share
+from .._stores.store import Store
 from .base import Verdict
 from .leaders import QuantileRule, quantile_leader
 from .summaries import SummarisingPolicy

@@ -11,15 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .._core import checks
-from .._core.lanes import greatest, greatest_of_others, hold, lookup, total
-from .._core.scales import Real, Scale
-from .._core.setting import Setting
-from .._core.struct import derived
-from .._core.turn import Turn
-from .._stats.bounds import anytime_radius, radius_offset
-from .._stats.store import Store
-from .._stats.stores import mean_store
+from .._base import checks
+from .._base.lanes import greatest, greatest_of_others, hold, lookup, total
+from .._base.scales import Real, Scale
+from .._base.setting import Setting
+from .._base.struct import derived
+from .._base.turn import Turn
+from .._bounds.radii import anytime_radius, radius_offset
+from .._stores.store import Store
+from .._stores.stores import mean_store
 from .base import Policy, Verdict
 
 

@@ -5,12 +5,12 @@ from typing import Any, Self
 import jax.numpy as jnp
 from jax import Array
 
-from .._core import checks
-from .._core.lanes import greatest
-from .._core.setting import Setting
-from .._core.struct import derived
-from .._core.turn import Turn
-from .._stats.pair_store import MAX_CONTINUOUS_BETA, PairStore, level_gains, pair_store
+from .._base import checks
+from .._base.lanes import greatest
+from .._base.setting import Setting
+from .._base.struct import derived
+from .._base.turn import Turn
+from .._stores.pair_store import MAX_CONTINUOUS_BETA, PairStore, level_gains, pair_store
 from .base import Policy
 
 _RECOUNT_EVERY = 1024  # Pulls between recounts on a finite scale, which keep rounding from adding up.

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
-from .._core import checks
+from .._base import checks
 from .base import Policy
 
 

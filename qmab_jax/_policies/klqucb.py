@@ -3,11 +3,11 @@
 import jax.numpy as jnp
 from jax import Array
 
-from .._core import checks
-from .._core.lanes import greatest, hold
-from .._core.turn import Turn
-from .._stats.bounds import kl_lower_bound, least_share_ruling_out, log_time
-from .._stats.store import Store
+from .._base import checks
+from .._base.lanes import greatest, hold
+from .._base.turn import Turn
+from .._bounds.radii import kl_lower_bound, least_share_ruling_out, log_time
+from .._stores.store import Store
 from .base import Policy
 
 

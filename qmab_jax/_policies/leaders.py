@@ -3,11 +3,11 @@
 import jax.numpy as jnp
 from jax import Array
 
-from .._core import checks
-from .._core.lanes import greatest, least
-from .._core.turn import Turn
-from .._stats.ranks import Share
-from .._stats.store import Store
+from .._base import checks
+from .._base.lanes import greatest, least
+from .._base.turn import Turn
+from .._stores.ranks import Share
+from .._stores.store import Store
 from .base import Policy
 
 

@@ -3,12 +3,12 @@
 import jax.numpy as jnp
 from jax import Array
 
-from .._core import checks
-from .._core.lanes import greatest
-from .._core.turn import Turn
-from .._stats.bounds import one_over_root, ucb_radius
-from .._stats.store import Store
-from .._stats.stores import mean_store
+from .._base import checks
+from .._base.lanes import greatest
+from .._base.turn import Turn
+from .._bounds.radii import one_over_root, ucb_radius
+from .._stores.store import Store
+from .._stores.stores import mean_store
 from .base import Policy
 from .summaries import SummarisingPolicy
 

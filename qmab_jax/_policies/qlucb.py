@@ -5,12 +5,12 @@ from typing import Literal, Self
 import jax.numpy as jnp
 from jax import Array
 
-from .._core import checks
-from .._core.choice import NO_ARM
-from .._core.lanes import greatest, hold, positions, row_at
-from .._core.setting import Setting
-from .._core.turn import Turn
-from .._stats.store import Store
+from .._base import checks
+from .._base.choice import NO_ARM
+from .._base.lanes import greatest, hold, positions, row_at
+from .._base.setting import Setting
+from .._base.turn import Turn
+from .._stores.store import Store
 from .certificates import Bounds, CertifyingRule, check_tuned_for, each_arm_once_then_pair
 
 

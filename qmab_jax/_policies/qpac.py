@@ -5,15 +5,15 @@ from typing import Any, Literal, NamedTuple, Self
 import jax.numpy as jnp
 from jax import Array
 
-from .._core import checks
-from .._core.lanes import greatest, greatest_of_others, hold, total
-from .._core.setting import Setting
-from .._core.shares import any_answer_is_right
-from .._core.struct import derived
-from .._core.turn import Turn
-from .._stats.bounds import anytime_radius, radius_offset
-from .._stats.ranks import Share
-from .._stats.store import Store
+from .._base import checks
+from .._base.lanes import greatest, greatest_of_others, hold, total
+from .._base.setting import Setting
+from .._base.shares import any_answer_is_right
+from .._base.struct import derived
+from .._base.turn import Turn
+from .._bounds.radii import anytime_radius, radius_offset
+from .._stores.ranks import Share
+from .._stores.store import Store
 from .base import Verdict
 from .leaders import QuantileRule, quantile_leader
 

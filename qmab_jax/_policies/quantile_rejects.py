@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .._core import checks
-from .._core.lanes import greatest, hold, least, lookup, positions, total
-from .._core.setting import Setting
-from .._core.struct import derived
-from .._core.turn import Turn
-from .._stats.ranks import Share
-from .._stats.store import Store
+from .._base import checks
+from .._base.lanes import greatest, hold, least, lookup, positions, total
+from .._base.setting import Setting
+from .._base.struct import derived
+from .._base.turn import Turn
+from .._stores.ranks import Share
+from .._stores.store import Store
 from .base import Policy, Verdict
 from .leaders import quantile_leader
 

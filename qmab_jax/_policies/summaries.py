@@ -5,10 +5,10 @@ from typing import Any
 import jax
 from jax import Array
 
-from .._core.choice import as_slots, by_arm
-from .._core.lanes import hold
-from .._core.turn import Turn
-from .._stats.store import Store
+from .._base.choice import as_slots, by_arm
+from .._base.lanes import hold
+from .._base.turn import Turn
+from .._stores.store import Store
 from .base import Policy
 
 

@@ -5,12 +5,12 @@ from typing import Self
 import jax.numpy as jnp
 from jax import Array
 
-from .._core import checks
-from .._core.lanes import greatest
-from .._core.setting import Setting
-from .._core.turn import Turn
-from .._stats.posterior import drawn_shares_below_best_quantile
-from .._stats.store import Store
+from .._base import checks
+from .._base.lanes import greatest
+from .._base.setting import Setting
+from .._base.turn import Turn
+from .._stores.posterior import drawn_shares_below_best_quantile
+from .._stores.store import Store
 from .base import Policy
 
 

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._core.choice import NO_ARM
-from .._core.lanes import greatest, hold, positions, row_at, total
-from .._core.setting import Setting
-from .._core.struct import derived
-from .._core.turn import Turn
-from .._stats.mixture_table import MixtureTable
-from .._stats.ranks import Share, rank
-from .._stats.store import Store
+from .._base.choice import NO_ARM
+from .._base.lanes import greatest, hold, positions, row_at, total
+from .._base.setting import Setting
+from .._base.struct import derived
+from .._base.turn import Turn
+from .._bounds.mixture_table import MixtureTable
+from .._stores.ranks import Share, rank
+from .._stores.store import Store
 from .certificates import Bounds, CertifyingRule, check_tuned_for, each_arm_once_then_pair
 
 _LEAST_VARIANCE = np.float32(1e-6)  # At τ + ε = 1 there is none.

@@ -12,7 +12,7 @@ import xarray as xr
 from .. import __version__
 from .._bandits.base import Bandit
 from .._bandits.truth import GaussianTruth, LevelTruth, TableTruth, Truth, UniformTruth
-from .._core.scales import Ordinal
+from .._base.scales import Ordinal
 from .._policies.grid import Grid
 
 FORMAT_VERSION = 1

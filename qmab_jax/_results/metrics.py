@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from .._bandits.truth import Truth
-from .._core import checks
+from .._base import checks
 from .datasets import from_truth
 
 

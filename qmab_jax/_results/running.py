@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from .._bandits.base import Bandit, require_bandit
-from .._core import checks
-from .._core.memory import require_memory
+from .._base import checks
+from .._base.memory import require_memory
 from .._engine.job import Job
 from .._engine.pool import Progress, local_devices, play, progress_bar
 from .._engine.steps import check_pulls, recorded_steps

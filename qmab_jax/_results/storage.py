@@ -6,7 +6,7 @@ from pathlib import Path
 
 import xarray as xr
 
-from .._core.files import for_hdf5, replacing
+from .._base.files import for_hdf5, replacing
 from .datasets import FORMAT_VERSION
 
 

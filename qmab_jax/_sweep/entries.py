@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .._core import checks
+from .._base import checks
 
 Table = dict[str, Any]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from .._core.files import replacing, sync_folder
+from .._base.files import replacing, sync_folder
 from . import shards
 from .entries import Table, label_of
 from .shards import DamagedShardError, Maker, Shard

@@ -9,7 +9,7 @@ import h5netcdf
 import h5py
 import numpy as np
 
-from .._core.files import for_hdf5
+from .._base.files import for_hdf5
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._plotting.style import PALETTE, as_text, finish, line_style, plain_numbers
+from .._plots.style import PALETTE, as_text, finish, line_style, plain_numbers
 from .entries import label_of
 from .folder import writing
 from .problems import file_stems

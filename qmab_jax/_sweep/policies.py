@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._core import checks
+from .._base import checks
 from .._policies.base import Policy
 from .._policies.grid import grid
 from .._policies.registry import POLICIES

@@ -12,10 +12,10 @@ from typing import Any
 
 from .._bandits.base import Bandit, named_rows
 from .._bandits.finite import Categorical
-from .._core import checks
-from .._core.scales import Ordinal
+from .._base import checks
+from .._base.scales import Ordinal
+from .._ratings import read_ratings
 from .._results.datasets import truth_variables
-from .._tables import read_ratings
 from ..problems import _BY_NAME
 from .entries import Table, check_keys, fingerprint, label_of, located, plain
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import xarray as xr
 
-from .._core import checks
+from .._base import checks
 from .._engine.pool import progress_bar
 from . import shards
 from .cluster import Cluster, connected

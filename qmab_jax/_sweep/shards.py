@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import noise
+from .._base import noise
 from .._engine.pool import Progress, cores, local_devices
 from .._policies.grid import as_grid
 from .._results.datasets import provenance

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._core import checks
+from .._base import checks
 from .._engine.steps import recorded_steps
 from .entries import Table, check_keys, fingerprint, label_of, located, plain, tables_of
 from .limits import MOST_PARTS, MOST_PULLS, MOST_STEPS, MOST_STUDY_BYTES, require_within

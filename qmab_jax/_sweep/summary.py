@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._tables import csv_text
+from .._ratings import csv_text
 from .entries import Table, label_of
 from .folder import writing
 from .scores import Means

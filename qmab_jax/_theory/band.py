@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core import checks
-from .._core.scales import Ordinal, Real, Scale, check_rewards, check_scale
+from .._base import checks
+from .._base.scales import Ordinal, Real, Scale, check_rewards, check_scale
 
 _UNBOUNDED = Real()
 

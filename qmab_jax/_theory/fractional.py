@@ -2,7 +2,7 @@
 
 import math
 
-from .._core import checks
+from .._base import checks
 
 _MOST_ARMS = 2**53
 

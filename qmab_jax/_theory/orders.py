@@ -7,7 +7,7 @@ import numpy as np
 
 from .._bandits.base import Bandit, require_bandit
 from .._bandits.truth import TOLERANCE
-from .._core import checks
+from .._base import checks
 
 _HALVINGS = 64
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from qmab_jax._core.checks import MAX_PULLS
-from qmab_jax._stats.bounds import anytime_radius, kl_lower_bound, least_share_ruling_out, radius_offset
-from qmab_jax._stats.mixture import threshold
-from qmab_jax._stats.mixture_table import MixtureTable
-from qmab_jax._stats.ranks import Share, rank
+from qmab_jax._base.checks import MAX_PULLS
+from qmab_jax._bounds.mixture import threshold
+from qmab_jax._bounds.mixture_table import MixtureTable
+from qmab_jax._bounds.radii import anytime_radius, kl_lower_bound, least_share_ruling_out, radius_offset
+from qmab_jax._stores.ranks import Share, rank
 from tests.reference import mixture_threshold
 from tests.reference.identification import radius
 from tests.reference.selection import bernoulli_kl

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from qmab_jax._core import elementary
+from qmab_jax._base import elementary
 
 SMALL_TO_LARGE = np.geomspace(1e-9, 80, 5_000)
 EITHER_SIGN = np.concatenate([SMALL_TO_LARGE, -SMALL_TO_LARGE])

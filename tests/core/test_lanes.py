@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from qmab_jax._core import lanes
-from qmab_jax._core.noise import Noise, run_keys, seed_words
-from qmab_jax._core.turn import Turn, random_order
+from qmab_jax._base import lanes
+from qmab_jax._base.noise import Noise, run_keys, seed_words
+from qmab_jax._base.turn import Turn, random_order
 
 RUNS = 50
 

@@ -9,12 +9,12 @@ import pytest
 import xarray as xr
 
 import qmab_jax as qm
-from qmab_jax._core.setting import Setting
+from qmab_jax._base.setting import Setting
+from qmab_jax._bounds.radii import anytime_radius, radius_offset
 from qmab_jax._policies.registry import POLICIES
 from qmab_jax._results.datasets import truth_variables
-from qmab_jax._stats.bounds import anytime_radius, radius_offset
-from qmab_jax._stats.ranks import Share
-from qmab_jax._stats.stores import mean_store, reward_store
+from qmab_jax._stores.ranks import Share
+from qmab_jax._stores.stores import mean_store, reward_store
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -7,9 +7,9 @@ import pytest
 from jax.extend.random import threefry_2x32
 from scipy import special, stats
 
-from qmab_jax._core.noise import Noise, run_keys, seed_words, standard_normal, threefry, unit_interval
-from qmab_jax._core.turn import Turn, random_order
-from qmab_jax._stats.beta import beta
+from qmab_jax._base.noise import Noise, run_keys, seed_words, standard_normal, threefry, unit_interval
+from qmab_jax._base.turn import Turn, random_order
+from qmab_jax._stores.beta import beta
 
 RUNS = 20_000
 

@@ -7,9 +7,9 @@ import pytest
 from jax import lax
 
 import qmab_jax as qm
-from qmab_jax._core.setting import Setting
-from qmab_jax._stats.pair_store import level_gains, pair_store
-from qmab_jax._stats.stores import mean_store, reward_store
+from qmab_jax._base.setting import Setting
+from qmab_jax._stores.pair_store import level_gains, pair_store
+from qmab_jax._stores.stores import mean_store, reward_store
 from tests import reference
 
 ROUNDS, RUNS = 120, 3

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import qmab_jax as qm
+from qmab_jax._diagnostics.devices import example_policy
 from qmab_jax._policies.registry import POLICIES
-from qmab_jax._sweep.devices import example_policy
 from tests import reference
 
 GRADES = qm.Ordinal(["bad", "fair", "good"])

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import qmab_jax as qm
-from qmab_jax._core.setting import Setting
+from qmab_jax._base.setting import Setting
 from qmab_jax._engine.job import Job
 from qmab_jax._engine.wave import Wave
-from qmab_jax._stats.stores import reward_store
+from qmab_jax._stores.stores import reward_store
 
 
 def test_fractional_moments_do_not_depend_on_the_rewards_unit():

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import qmab_jax as qm
-from qmab_jax._core.noise import run_keys, seed_words
-from qmab_jax._core.turn import random_order
+from qmab_jax._base.noise import run_keys, seed_words
+from qmab_jax._base.turn import random_order
 
 LENGTH = 8192
 SHORT = qm.Ordinal(list("abcde"))

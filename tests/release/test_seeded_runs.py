@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from qmab_jax._core.noise import STREAM_VERSION
+from qmab_jax._base.noise import STREAM_VERSION
 from qmab_jax._policies.registry import POLICIES
 
 from .seeded import EARNING, IDENTIFYING, PROGRAMS, RUNS, played, stored_at

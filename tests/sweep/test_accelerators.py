@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import qmab_jax as qm
-from qmab_jax._core.noise import seed_words
+from qmab_jax._base.noise import seed_words
+from qmab_jax._diagnostics import devices
 from qmab_jax._engine import programs
 from qmab_jax._engine.job import Job
 from qmab_jax._engine.plan import choose_tiling, wave_bytes
 from qmab_jax._policies.registry import POLICIES
-from qmab_jax._sweep import devices
 
 GIB = 2**30
 HOST_CALL = re.compile(r"custom_call @\w*callback|stablehlo\.(send|recv|infeed|outfeed)")

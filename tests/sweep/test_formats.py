@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import qmab_jax as qm
-from qmab_jax._core import noise
+from qmab_jax._base import noise
 
 from .studies import ROOT, results, shard_files, snapshot
 

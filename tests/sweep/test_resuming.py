@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 import qmab_jax as qm
-from qmab_jax._core import noise
+from qmab_jax._base import noise
 from qmab_jax._sweep import shards
 
 from .studies import (

@@ -1,0 +1,1 @@
+"""A decision from ratings that have been collected."""

@@ -1,0 +1,1 @@
+"""Checks that users run on a policy or a device."""

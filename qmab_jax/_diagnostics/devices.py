@@ -1,0 +1,103 @@
+"""Checks every policy's statistics on the default device against the CPU's, and times it there."""
+
+import dataclasses
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from .. import problems
+from .._bandits.base import Bandit
+from .._base import checks
+from .._engine.pool import local_devices
+from .._policies.base import Policy
+from .._policies.grid import as_grid
+from .._policies.registry import IDENTIFICATION_POLICIES, POLICIES
+from .._policies.thompson import QuantileThompson
+from .._results.running import run
+from .._sweep.entries import Table
+
+# Chance alone takes a mean this far about once in two million comparisons, of a few hundred here.
+MOST_STANDARD_ERRORS = 5
+
+_HORIZON = 2_000
+_CPU_RUNS = 2_048
+_RUNS_AN_ACCELERATOR = 2**16
+_FEWEST_RUNS = 128
+_ARGUMENTS: Table = {"tau": 0.5, "epsilon": 0.2, "delta": 0.1, "temperature": 0.1, "budget": _HORIZON}
+
+
+def example_policy(name: str) -> Policy:
+    kind = POLICIES[checks.one_of("policy", name, POLICIES)]
+    needed = [field.name for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING]
+    return kind(**{argument: _ARGUMENTS[argument] for argument in needed})
+
+
+def example_bandits(policy: Policy) -> dict[str, Bandit]:
+    """A problem on each scale that the policy takes."""
+    finite: dict[str, Bandit] = {"finite": problems.random()}
+    return finite if isinstance(policy, QuantileThompson) else finite | {"continuous": problems.gaussian()}
+
+
+def describe_device() -> Table:
+    devices = local_devices()
+    return {"backend": devices[0].platform, "device": devices[0].device_kind, "devices": len(devices)}
+
+
+def standard_errors_apart(first: np.ndarray, second: np.ndarray) -> float:
+    """The largest gap between the means of two samples `[runs, statistics]`, in standard errors."""
+    gap = np.abs(first.mean(0) - second.mean(0))
+    # Pooled, so that an event too rare to show in the smaller sample is not taken for a fault.
+    variance = np.concatenate([first, second]).var(0, ddof=1) * (1 / len(first) + 1 / len(second))
+    return float(np.divide(gap, np.sqrt(variance), out=np.zeros_like(gap), where=variance > 0).max())
+
+
+def check_policies(names: Sequence[str] | None = None, runs: int | None = None) -> Iterator[Table]:
+    """A row for each policy on each scale. `runs` is for the default device."""
+    policies, devices = [example_policy(name) for name in names or POLICIES], local_devices()
+    if runs is None:
+        runs = _CPU_RUNS if devices[0].platform == "cpu" else _RUNS_AN_ACCELERATOR * len(devices)
+    runs = checks.integer("runs", runs, low=_FEWEST_RUNS)
+    try:
+        cpu = jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        raise ValueError("JAX has no CPU backend to compare with: add cpu to JAX_PLATFORMS") from None
+    for policy in policies:
+        for scale, bandit in example_bandits(policy).items():
+            yield {"policy": type(policy).__name__, "scale": scale, **_compare(policy, bandit, runs, cpu)}
+
+
+def _compare(policy: Policy, bandit: Bandit, runs: int, cpu: Any) -> Table:
+    with jax.default_device(cpu):
+        reference, _ = _statistics(policy, bandit, min(runs, _CPU_RUNS), seed=0)
+    if local_devices() != [cpu]:
+        _statistics(policy, bandit, runs, seed=1)  # Compiles for every device, outside the timing.
+    began = time.perf_counter()
+    found, pulls = _statistics(policy, bandit, runs, seed=1)
+    speed, gap = pulls / (time.perf_counter() - began), standard_errors_apart(found, reference)
+    return {
+        "runs": runs,
+        "standard_errors": gap,
+        "agrees": gap <= MOST_STANDARD_ERRORS,
+        "pulls_a_second": speed,
+    }
+
+
+def _statistics(policy: Policy, bandit: Bandit, runs: int, seed: int) -> tuple[np.ndarray, int]:
+    """Each run's pulls of each arm, with its regret or its outcome; and the pulls of all the runs."""
+    identifying, steps = isinstance(policy, IDENTIFICATION_POLICIES), np.array([_HORIZON])
+    result = run(
+        as_grid(policy),
+        bandit,
+        steps,
+        range(runs),
+        seed,
+        identifying=identifying,
+        progress=lambda pulls: None,
+    )
+    pulls, gaps = result.pulls.values.reshape(runs, -1), bandit.regret_gaps(_ARGUMENTS["tau"])
+    outcome = [result.samples, result.stopped, gaps[result.best.values]] if identifying else [pulls @ gaps]
+    # Logarithms tame the rare run that sticks to a bad arm.
+    return np.column_stack([np.log1p(pulls), *outcome]), int(pulls.sum())

@@ -1,1 +1,0 @@
-"""Decisions from ratings at hand, and experiments that gather them."""

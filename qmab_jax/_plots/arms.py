@@ -1,0 +1,117 @@
+"""Pictures with a line or a bar for each arm."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from .._bandits.base import Bandit
+from .._bandits.truth import LevelTruth, Truth
+from .._base import checks
+from .._results.datasets import from_truth, truth_variables
+from .._results.metrics import mean_and_margin
+from .series import Results, named_results, series, shown
+from .style import GREY, PALETTE, as_text, axis_or_new, finish, line_style
+
+_NAMED_CDFS = 10
+_GREY_CDFS = 200
+_MOST_BARS = 25
+_MOST_TICKS = 12
+_TAIL = 0.002
+
+
+def _distributions(source: xr.Dataset | Bandit) -> tuple[Truth, xr.Dataset, bool]:
+    """The first problem's truth, its labels, and whether other runs face other problems."""
+    if not isinstance(source, xr.Dataset | Bandit):
+        raise TypeError(f"cdfs takes a result or a bandit, got {type(source).__name__}")
+    carried = truth_variables(source, 1) if isinstance(source, Bandit) else source
+    found: list[Truth] = []
+
+    def keep(truth: Truth) -> np.ndarray:
+        found.append(truth)
+        return truth.means()
+
+    others = {dim: 0 for dim in from_truth(carried, keep).dims if dim != "arm"}
+    carried = carried.isel(others)
+    from_truth(carried, keep)
+    return found[-1], carried, bool(others)
+
+
+def cdfs(source: xr.Dataset | Bandit, tau: float | None, ax: Axes | None) -> Axes:
+    truth, carried, varies = _distributions(source)
+    own = np.unique(carried.tau).tolist() if "tau" in carried.coords else []
+    taus = own if tau is None else [checks.tau(tau)]
+    ax, arms = axis_or_new(ax), carried.arm.values
+    style: dict[str, Any] = {}
+    if isinstance(truth, LevelTruth):
+        levels = carried.level.values
+        x = np.array([-0.4, *range(len(levels)), len(levels) - 0.6])
+        heights = np.pad(truth.probability.cumsum(-1), [(0, 0), (1, 1)], constant_values=(0, 1))
+        style = {"drawstyle": "steps-post"}
+        _name_levels(ax, levels)
+    else:
+        low, high = truth.quantile(_TAIL).min(), truth.quantile(1 - _TAIL).max()
+        room = (high - low) / 20 or 1
+        x = np.linspace(low - room, high + room, 400)
+        heights = np.array([truth.cdf(at) for at in x]).T
+
+    best_first = np.argsort(truth.regret_gaps(taus[0] if taus else 0.5), kind="stable")
+    named = len(arms) if len(arms) <= _NAMED_CDFS else len(PALETTE)
+    for index, arm in enumerate(sorted(best_first[:named])):
+        ax.plot(x, heights[arm], label=as_text(shown(arms[arm])), zorder=3, **line_style(index), **style)
+    rest = best_first[named:]
+    if len(rest):
+        drawn = rest[:: -(-len(rest) // _GREY_CDFS)]
+        lines = ax.plot(x, heights[drawn].T, color="#BBBBBB", linewidth=0.6, **style)
+        lines[0].set_label(("" if len(drawn) == len(rest) else f"{len(drawn)} of ") + f"{len(rest):,} others")
+    for level in taus:
+        ax.axhline(level, color=GREY, linewidth=1)
+        # Beside the axes, where no curve or legend can cover it.
+        ax.text(1.01, level, f"τ = {level:g}", transform=ax.get_yaxis_transform(), va="center", size="small")
+    ax.set(ylim=(-0.03, 1.03), xlim=(x[0], x[-1]))
+    return finish(ax, "Reward x, worst first", "P[reward ≤ x]", "Arm, in the first run" if varies else "Arm")
+
+
+def _name_levels(ax: Axes, levels: np.ndarray) -> None:
+    places = range(0, len(levels), -(-len(levels) // _MOST_TICKS))
+    names = [as_text(shown(levels[place])) for place in places]
+    crowded = max(map(len, names)) * len(names) > 55
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ax.set_xticks(places, names, **slant)
+
+
+def pull_shares(results: Results, ax: Axes | None) -> Axes:
+    groups = []
+    for label, result in named_results(results):
+        for text, point in series(label, result.isel(step=-1, missing_dims="ignore"), "arm"):
+            groups.append((text, *mean_and_margin(point.pulls / point.pulls.sum("arm").clip(min=1))))
+    arms = groups[0][1].arm.values
+    if any(mean.arm.values.tolist() != arms.tolist() for _, mean, _ in groups):
+        raise ValueError("the results must have the same arms, in the same order")
+    most = np.max([mean.values for _, mean, _ in groups], axis=0)
+    kept = np.arange(len(arms)) if len(arms) <= _MOST_BARS else np.argsort(-most, kind="stable")[:_MOST_BARS]
+
+    ax, height = axis_or_new(ax), 0.8 / len(groups)
+    for index, (text, mean, margin) in enumerate(groups):
+        ax.barh(
+            np.arange(len(kept)) - 0.4 + (index + 0.5) * height,
+            mean.values[kept],
+            height,
+            xerr=None if margin.isnull().all() else margin.values[kept],
+            color=line_style(index)["color"],
+            hatch=("", "//", "..", "xx")[index // len(PALETTE) % 4],
+            edgecolor="white",
+            linewidth=0,
+            error_kw={"ecolor": "#444444", "elinewidth": 1},
+            label=text,
+        )
+    ax.set_yticks(range(len(kept)), [as_text(shown(arm)) for arm in arms[kept]])
+    ax.set_ylim(len(kept) - 0.4, -0.6)
+    if most[kept].min() > most.max() / 2:  # Long bars everywhere would leave the legend no room.
+        ax.set_xlim(right=1.8 * most.max())
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+    which = "Arm" if len(kept) == len(arms) else f"The {len(kept)} most pulled of {len(arms):,} arms"
+    finish(ax, "Share of pulls", which, "Mean, with 95% interval" if ax.collections else "One run")
+    ax.grid(False, axis="y")
+    return ax

@@ -1,0 +1,56 @@
+"""Numbers as people in different countries write them."""
+
+import math
+import re
+from decimal import Decimal
+
+from .labels import fold, quote
+from .limits import MAX_RATINGS
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?")
+_ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_THOUSANDS = re.compile(r"([1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,]0+)?")
+# Spreadsheets keep a number as text by writing '4 or ="4".
+_KEPT_AS_TEXT = re.compile(r"'(.+)|=\"(.+)\"")
+
+
+def parse_number(text: str) -> int | float | None:
+    """The finite number that text spells with a decimal point or comma, an int where whole."""
+    text = fold(text)
+    if kept := _KEPT_AS_TEXT.fullmatch(text):
+        text = kept[1] or kept[2]
+    if not _NUMBER.fullmatch(text):
+        return None
+    exact = Decimal(text.replace(",", "."))
+    if not math.isfinite(exact):
+        return None
+    # Fifteen digits, as spreadsheets show, make 0.30000000000000004 the level 0.3.
+    number = exact if exact == int(exact) else float(f"{exact:.15g}")
+    return int(number) if number == int(number) else float(number)
+
+
+def parse_outcome(text: str, decimal_mark: str) -> int | float | None:
+    """Like ``parse_number``, but refuses 1,234 where the file's decimal mark does not settle it."""
+    group = _ONE_GROUP.fullmatch(fold(text))
+    if group and group[1] != decimal_mark:
+        raise ValueError(
+            f"the mark in {quote(text)} could set off decimals or thousands. "
+            "Declare the scale with --levels, or write the number another way."
+        )
+    return parse_number(text)
+
+
+def parse_count(text: str, decimal_mark: str = ".") -> int:
+    """A whole number of ratings, with or without thousands separators."""
+    folded = fold(text)
+    group = _ONE_GROUP.fullmatch(folded)
+    if group and group[1] == decimal_mark:
+        raise ValueError(
+            f"the mark in the count {quote(text)} could set off decimals or thousands. "
+            "Write counts as plain whole numbers."
+        )
+    thousands = _THOUSANDS.fullmatch(folded)
+    number = parse_number(thousands[1].replace(thousands[2], "") if thousands else folded)
+    if not isinstance(number, int) or not 0 <= number <= MAX_RATINGS:
+        raise ValueError(f"the count {quote(text)} is not a whole number from 0 to {MAX_RATINGS:.0e}.")
+    return number

@@ -1,1 +1,0 @@
-"""Reward stores, ranks and confidence bounds."""
