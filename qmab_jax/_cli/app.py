@@ -27,7 +27,7 @@ def build_app() -> typer.Typer:
         """Bandits for rewards that can be ranked but not averaged."""
 
     for name in COMMANDS:
-        app.command(name.replace("_", "-"))(getattr(import_module(f"qmab_jax._cli{name}"), name))
+        app.command(name.replace("_", "-"))(getattr(import_module(f"qmab_jax._cli.{name}"), name))
     return app
 
 

@@ -1,0 +1,43 @@
+# The public names. Each is loaded on first use, from the module that its line names.
+from . import plot as plot
+from . import problems as problems
+from . import theory as theory
+from ._bandits.continuous import Continuous as Continuous
+from ._bandits.continuous import Gaussian as Gaussian
+from ._bandits.continuous import Uniform as Uniform
+from ._bandits.finite import Bernoulli as Bernoulli
+from ._bandits.finite import Categorical as Categorical
+from ._bandits.replay import Replay as Replay
+from ._base.scales import Ordinal as Ordinal
+from ._base.scales import Real as Real
+from ._decide.decision import decide as decide
+from ._diagnostics.conformance import check_policy as check_policy
+from ._engine.agent import bind as bind
+from ._experiment.experiment import Experiment as Experiment
+from ._policies.base import Policy as Policy
+from ._policies.eliminations import MedianElimination as MedianElimination
+from ._policies.eliminations import SuccessiveElimination as SuccessiveElimination
+from ._policies.fractional import FractionalMoments as FractionalMoments
+from ._policies.grid import grid as grid
+from ._policies.klqucb import KLQUCB as KLQUCB
+from ._policies.mean_baselines import UCB1 as UCB1
+from ._policies.mean_baselines import EpsilonGreedy as EpsilonGreedy
+from ._policies.mean_baselines import Softmax as Softmax
+from ._policies.qlucb import QLUCB as QLUCB
+from ._policies.qpac import QPAC as QPAC
+from ._policies.quantile_rejects import QuantileRejects as QuantileRejects
+from ._policies.qucb import QUCB as QUCB
+from ._policies.thompson import QuantileThompson as QuantileThompson
+from ._policies.thrifty import ThriftyQLUCB as ThriftyQLUCB
+from ._results.metrics import accuracy as accuracy
+from ._results.metrics import average_reward as average_reward
+from ._results.metrics import mean_accuracy as mean_accuracy
+from ._results.metrics import mean_regret as mean_regret
+from ._results.metrics import quantile_regret as quantile_regret
+from ._results.running import identify as identify
+from ._results.running import simulate as simulate
+from ._results.storage import load as load
+from ._results.storage import save as save
+from ._sweep.run import sweep as sweep
+
+__version__: str
