@@ -20,15 +20,11 @@ BudgetOption = Annotated[int, Option("--budget", help="The most samples that nam
 RunsOption = Annotated[int, Option("--runs", help="How many times each policy plays.")]
 
 
+@flags.reads_ratings
 def compare(
     file: FileArgument = None,
-    arm: flags.ArmOption = None,
-    outcome: flags.OutcomeOption = None,
-    count: flags.CountOption = None,
-    levels: flags.LevelsOption = None,
-    lower_is_better: flags.LowerIsBetterOption = False,
-    missing: flags.MissingOption = None,
-    wide: flags.WideOption = None,
+    *,
+    reading: flags.ReadOptions,
     tau: flags.TauOption = 0.5,
     epsilon: flags.EpsilonOption = 0.05,
     delta: flags.DeltaOption = 0.05,
@@ -51,17 +47,8 @@ def compare(
     from . import compare_text as text
 
     if file is not None:
-        ratings = flags.ratings_from_flags(
-            file,
-            arm=arm,
-            outcome=outcome,
-            count=count,
-            levels=levels,
-            lower_is_better=lower_is_better,
-            missing=missing,
-            wide=wide,
-        )
-    elif any([arm, outcome, count, levels, lower_is_better, missing, wide]):
+        ratings = flags.ratings_from_flags(file, reading)
+    elif reading.given():
         raise ValueError("flags such as --arm and --levels say how to read a FILE, and none was given")
     else:
         ratings = streptomycin.streptomycin()

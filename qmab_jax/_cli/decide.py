@@ -14,15 +14,11 @@ if TYPE_CHECKING:
     from .._decide.report import Decision
 
 
+@flags.reads_ratings
 def decide(
     file: Annotated[Path, Argument(metavar="FILE", help="Ratings as CSV, TSV or xlsx.")],
-    arm: flags.ArmOption = None,
-    outcome: flags.OutcomeOption = None,
-    count: flags.CountOption = None,
-    levels: flags.LevelsOption = None,
-    lower_is_better: flags.LowerIsBetterOption = False,
-    missing: flags.MissingOption = None,
-    wide: flags.WideOption = None,
+    *,
+    reading: flags.ReadOptions,
     tau: flags.TauOption = 0.5,
     epsilon: flags.EpsilonOption = 0.05,
     delta: flags.DeltaOption = 0.05,
@@ -31,16 +27,7 @@ def decide(
     as_json: flags.JsonOption = False,
 ) -> None:
     """Say which arm is best, how sure that is, and what to sample next."""
-    ratings = flags.ratings_from_flags(
-        file,
-        arm=arm,
-        outcome=outcome,
-        count=count,
-        levels=levels,
-        lower_is_better=lower_is_better,
-        missing=missing,
-        wide=wide,
-    )
+    ratings = flags.ratings_from_flags(file, reading)
     # Imported late, so that a faulty file is refused at once.
     from .._decide.decision import decision_for
     from .._decide.wording import paragraphs, table

@@ -1,38 +1,25 @@
 """The flags that several commands share, and the reading of a ratings file from them."""
 
 import csv
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import Field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from .._ratings.options import ReadOptions, naming_flags
 from .output import print_note
 
 if TYPE_CHECKING:
     from .._ratings import Ratings
 
-ArmOption = Annotated[
+ByOption = Annotated[
     list[str] | None,
-    Option("--arm", metavar="COLUMN", help="The column that names the arm. Repeat it for a key of several."),
+    Option("--by", metavar="COLUMN", help="Treat each value of this column as a group of its own."),
 ]
-OutcomeOption = Annotated[str | None, Option("--outcome", metavar="COLUMN", help="The column of ratings.")]
-CountOption = Annotated[
-    str | None, Option("--count", metavar="COLUMN", help="A column with the number of ratings in each row.")
-]
-LevelsOption = Annotated[
-    str | None,
-    Option("--levels", metavar="A,B,C", help="The scale, worst first. Needed unless outcomes are numbers."),
-]
-LowerIsBetterOption = Annotated[bool, Option("--lower-is-better", help="Small numbers are good.")]
-MissingOption = Annotated[
-    list[str] | None,
-    Option("--missing", metavar="TEXT", help="Further text that means no rating. May be repeated."),
-]
-WideOption = Annotated[
-    str | None,
-    Option("--wide", metavar="PATTERN", help="One arm for each column that matches, as in 'Rate *'."),
-]
-
 TauOption = Annotated[float, Option("--tau", help="The quantile that arms are judged by; 0.5 is the median.")]
 EpsilonOption = Annotated[float, Option("--epsilon", help="The tolerance, as a share of ratings.")]
 DeltaOption = Annotated[float, Option("--delta", help="The greatest allowed chance of a wrong answer.")]
@@ -41,33 +28,53 @@ OutOption = Annotated[Path | None, Option("--out", metavar="DIR", help="The fold
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 
-def ratings_from_flags(
-    file: Path,
-    *,
-    arm: list[str] | None = None,
-    outcome: str | None = None,
-    count: str | None = None,
-    levels: str | None = None,
-    lower_is_better: bool = False,
-    missing: list[str] | None = None,
-    wide: str | None = None,
-) -> "Ratings":
+def reads_ratings(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reader's flags, which reach it as its keyword-only parameter ``reading``."""
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in ReadOptions.names()}
+        if given["levels"] is not None:
+            given["levels"] = split_levels(given["levels"])
+        with naming_flags():
+            command(**arguments, reading=ReadOptions(**given))
+
+    parameters: list[inspect.Parameter] = []
+    for own in inspect.signature(command).parameters.values():
+        parameters += map(_flag, fields(ReadOptions)) if own.name == "reading" else [own]
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {one.name: one.annotation for one in parameters}
+    return with_flags
+
+
+def _flag(field: "Field[Any]") -> inspect.Parameter:
+    kind = field.metadata["flag_type"]
+    help = field.metadata["help"] + (" May be repeated." if kind == list[str] | None else "")
+    flag = Option("--" + field.name.replace("_", "-"), metavar=field.metadata["metavar"], help=help)
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=Annotated[kind, flag]
+    )
+
+
+def ratings_from_flags(file: Path, reading: ReadOptions) -> "Ratings":
     """Read the file, and say on standard error what was assumed or skipped."""
     from .._ratings import read_ratings
 
-    ratings = read_ratings(
-        file,
-        arm=arm,
-        outcome=outcome,
-        count=count,
-        levels=None if levels is None else split_levels(levels),
-        lower_is_better=lower_is_better,
-        missing=missing,
-        wide=wide,
-    )
+    ratings = read_ratings(file, reading)
     for remark in ratings.remarks():
         print_note(remark)
     return ratings
+
+
+def groups_from_flags(file: Path, by: list[str], reading: ReadOptions) -> dict[str, "Ratings"]:
+    """Like ``ratings_from_flags``, with the ratings of each group under its name."""
+    from .._ratings import read_groups
+
+    groups = read_groups(file, by, reading)
+    for name, ratings in groups.items():
+        for remark in ratings.remarks():
+            print_note(f"{name}: {remark}")
+    return groups
 
 
 def split_levels(text: str) -> list[str] | list[int | float]:

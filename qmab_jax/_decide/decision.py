@@ -1,13 +1,11 @@
 """From ratings at hand to a decision."""
 
-import os
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._base import checks
-from .._ratings import Ratings, ratings_from_counts, read_ratings
+from .._ratings import Ratings, read_ratings, takes_read_options
 from . import wording
 from .evidence import MAX_RATINGS_AN_ARM, Evidence
 from .report import ArmSummary, Decision
@@ -15,6 +13,7 @@ from .report import ArmSummary, Decision
 MAX_BATCH = 1_000_000
 
 
+@takes_read_options
 def decide(
     ratings: Any,
     *,
@@ -22,13 +21,7 @@ def decide(
     epsilon: float = 0.05,
     delta: float = 0.05,
     next: int = 0,
-    arm: str | Sequence[str] | None = None,
-    outcome: str | None = None,
-    count: str | None = None,
-    levels: Iterable[Any] | None = None,
-    lower_is_better: bool = False,
-    missing: str | Sequence[str] | None = None,
-    wide: str | None = None,
+    **reading: Any,
 ) -> Decision:
     """Which arm has the best τ-quantile, whether that is certain enough, and what to sample next.
 
@@ -43,46 +36,13 @@ def decide(
         epsilon: The tolerance, as a share of ratings.
         delta: The greatest allowed chance of a wrong answer.
         next: How many further samples to spread over the arms.
-        arm: The column that names the arm, or several that do so together.
-        outcome: The column of ratings.
-        count: A column that says how many ratings each row stands for.
-        levels: The scale, worst first. Without it, better and worse levels than those seen are allowed for.
-        lower_is_better: Whether small numbers are good.
-        missing: Further text that means no rating.
-        wide: A pattern with `*` and `?`. Each column that matches is an arm.
 
     >>> found = decide({"old": [30, 50, 20], "new": [5, 15, 80]}, levels=["bad", "fair", "good"])
     >>> found.certified, found.arms[0].quantile
     (['new'], 'fair')
     """
     check_question(tau, epsilon, delta, next)  # Before a long read.
-    columns: dict[str, Any] = {
-        "arm": arm,
-        "outcome": outcome,
-        "count": count,
-        "missing": missing,
-        "wide": wide,
-    }
-    given = [name for name, value in columns.items() if value is not None]
-    lower_is_better = checks.flag("lower_is_better", lower_is_better)
-    if isinstance(ratings, str | os.PathLike) or (
-        hasattr(ratings, "columns") and (given or not _is_crosstab(ratings))
-    ):
-        read = read_ratings(ratings, levels=levels, lower_is_better=lower_is_better, **columns)
-    elif not isinstance(ratings, Iterable):
-        raise TypeError(f"ratings must be a path, a DataFrame or a table of counts, got {ratings!r}")
-    elif given:
-        raise ValueError(f"{given[0]}={columns[given[0]]!r} applies to a file or a DataFrame, not to counts")
-    else:
-        read = ratings_from_counts(ratings, levels=levels, lower_is_better=lower_is_better)
-    return decision_for(read, tau, epsilon, delta, next)
-
-
-def _is_crosstab(frame: Any) -> bool:
-    """Whether a DataFrame has its arms in its index, and nothing but numbers under named levels."""
-    if not hasattr(frame, "index") or any(getattr(dtype, "kind", "O") not in "iuf" for dtype in frame.dtypes):
-        return False
-    return frame.columns.name is not None or frame.index.inferred_type in ("string", "categorical")
+    return decision_for(read_ratings(ratings, **reading), tau, epsilon, delta, next)
 
 
 def check_question(tau: Any, epsilon: Any, delta: Any, samples: Any) -> tuple[float, float, float, int]:
@@ -106,7 +66,7 @@ def decision_for(ratings: Ratings, tau: float, epsilon: float, delta: float, sam
     )
     best_first = np.argsort(-evidence.quantiles, kind="stable")
     flips = [(arms[at], flip) for at in best_first if (flip := evidence.flip(at))]
-    cautions = wording.flip_cautions(flips, levels, tau)
+    cautions = [*ratings.cautions, *wording.flip_cautions(flips, levels, tau)]
     if not (ratings.declared or certified) and any(None in (arm.lower, arm.upper) for arm in arms):
         cautions.append(
             "No levels were declared, so better and worse ones than those seen are allowed for. "

@@ -1,9 +1,6 @@
 """Reading ratings from files, DataFrames and tables of counts."""
 
-from .counts import ratings_from_counts
-from .labels import csv_text
-from .levels import LevelMatcher
-from .ratings import Ratings
-from .reader import read_ratings
+import lazy_loader
 
-__all__ = ["LevelMatcher", "Ratings", "csv_text", "ratings_from_counts", "read_ratings"]
+# The command line lists the options without waiting for NumPy.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

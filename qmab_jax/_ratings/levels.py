@@ -10,6 +10,7 @@ import numpy as np
 from .labels import as_text, label_key, listing, quote, tidy
 from .limits import MAX_LEVELS
 from .numerals import parse_number
+from .options import option
 
 
 class LevelMatcher:
@@ -97,7 +98,8 @@ def worst_first(levels: tuple[Any, ...], lower_is_better: bool) -> tuple[Any, ..
         if numbers == sorted(numbers):
             return levels[::-1]
     raise ValueError(
-        f"--levels already sets the order ({quote(levels[0])} is worst), so --lower-is-better is ambiguous. "
+        f"{option('levels')} already sets the order ({quote(levels[0])} is worst), "
+        f"so {option('lower_is_better')} is ambiguous. "
         "Leave it out, and list the levels worst first."
     )
 

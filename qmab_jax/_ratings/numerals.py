@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from .labels import fold, quote
 from .limits import MAX_RATINGS
+from .options import option
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?")
 _ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
@@ -35,7 +36,7 @@ def parse_outcome(text: str, decimal_mark: str) -> int | float | None:
     if group and group[1] != decimal_mark:
         raise ValueError(
             f"the mark in {quote(text)} could set off decimals or thousands. "
-            "Declare the scale with --levels, or write the number another way."
+            f"Declare the scale with {option('levels')}, or write the number another way."
         )
     return parse_number(text)
 

@@ -20,6 +20,7 @@ class Ratings:
         declared: Whether the user gave the scale. If not, better and worse levels may exist unseen.
         skip_reasons: ``skipped``, split by cause.
         notes: What the reader assumed, in sentences for the user.
+        cautions: Likely slips that would change the answer, in sentences to show beside it.
     """
 
     arms: tuple[str, ...]
@@ -29,6 +30,7 @@ class Ratings:
     declared: bool = False
     skip_reasons: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         counts = np.array(self.counts, dtype=np.int64)

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._base import checks
 from .columns import Columns, Request, locate_columns
+from .counts import ratings_from_counts
 from .header import Header, find_header
-from .labels import as_text, fold, listing, quote
+from .labels import as_text, fold, listing, quote, tidy
 from .levels import category_levels, checked_levels, worst_first
 from .numerals import parse_number
+from .options import ReadOptions, option
 from .ratings import Ratings
 from .scan import NumberedRows, scan, table_rows
 from .sheets import open_sheets
@@ -23,42 +27,55 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def read_ratings(
-    source: str | os.PathLike[str] | pd.DataFrame,
-    *,
-    arm: str | Sequence[str] | None = None,
-    outcome: str | None = None,
-    count: str | None = None,
-    levels: Iterable[Any] | None = None,
-    lower_is_better: bool = False,
-    missing: str | Sequence[str] | None = None,
-    wide: str | None = None,
-) -> Ratings:
-    """Count each arm's ratings in a CSV, TSV or xlsx file, or in a DataFrame.
+def read_ratings(source: Any, options: ReadOptions | None = None, /, **keywords: Any) -> Ratings:
+    """Count each arm's ratings in a file, a DataFrame or a table of counts.
 
-    Args:
-        source: A path or a DataFrame. With only two columns, they are the arm and the outcome.
-        arm: The column that names the arm, or several that do so together.
-        outcome: The column of ratings.
-        count: A column that says how many ratings each row stands for.
-        levels: The scale, worst first. Needed unless the outcomes are numbers or an ordered categorical.
-        lower_is_better: Whether small numbers are good.
-        missing: Further text that means no rating. A declared level is never missing.
-        wide: A pattern with ``*`` and ``?``. Each column that matches is an arm.
-
-    Raises:
-        ValueError: If the table is faulty or ambiguous. The message gives the place and the remedy.
-        FileNotFoundError: If there is no such file.
+    The options come as one value or as keywords. A ValueError gives the place of a fault and its remedy.
     """
-    outcome, count, wide = (None if name is None else as_text(name) for name in (outcome, count, wide))
-    request = Request(_texts(arm), outcome, count, wide)
-    scale = None if levels is None else worst_first(checked_levels(levels), lower_is_better)
-    if not isinstance(source, str | os.PathLike):
-        return _read_frame(source, request, scale, lower_is_better, _texts(missing))
+    return _read(source, options or ReadOptions.of(**keywords), ())[""]
+
+
+def read_groups(
+    source: Any, by: str | Sequence[str], options: ReadOptions | None = None
+) -> dict[str, Ratings]:
+    """The ratings for each value of the column `by`, or each combination of several, by the group's name."""
+    return _read(source, options or ReadOptions(), _texts(by))
+
+
+def _read(source: Any, options: ReadOptions, by: tuple[str, ...]) -> dict[str, Ratings]:
+    lower_is_better = checks.flag("lower_is_better", options.lower_is_better)
+    layout = [name for name in options.given() if name not in ("levels", "lower_is_better")] + ["by"] * bool(
+        by
+    )
+    is_path = isinstance(source, str | os.PathLike)
+    if not is_path and not (hasattr(source, "columns") and (layout or not _is_crosstab(source))):
+        if not isinstance(source, Iterable):
+            raise TypeError(f"ratings must be a path, a DataFrame or a table of counts, got {source!r}")
+        if layout:
+            named = option(layout[0], getattr(options, layout[0], None))
+            raise ValueError(f"{named} applies to a file or a DataFrame, not to counts")
+        return {"": ratings_from_counts(source, levels=options.levels, lower_is_better=lower_is_better)}
+    outcome, count, wide = (
+        None if name is None else as_text(name) for name in (options.outcome, options.count, options.wide)
+    )
+    request = Request(_texts(options.arm), outcome, count, wide, by)
+    scale = None if options.levels is None else worst_first(checked_levels(options.levels), lower_is_better)
+    missing = _texts(options.missing)
+    if not is_path:
+        return _read_frame(source, request, scale, lower_is_better, missing)
     try:
-        return _read_file(Path(source).expanduser(), request, scale, lower_is_better, _texts(missing))
+        return _read_file(
+            Path(source).expanduser(), request, scale, lower_is_better, missing, options.encoding
+        )
     except ValueError as error:
         raise ValueError(f"{os.fspath(source)}: {error}") from None
+
+
+def _is_crosstab(frame: Any) -> bool:
+    """Whether a DataFrame has its arms in its index, and nothing but numbers under named levels."""
+    if not hasattr(frame, "index") or any(getattr(dtype, "kind", "O") not in "iuf" for dtype in frame.dtypes):
+        return False
+    return frame.columns.name is not None or frame.index.inferred_type in ("string", "categorical")
 
 
 def _texts(values: object) -> tuple[str, ...]:
@@ -75,9 +92,9 @@ def _read_file(
     levels: tuple[Any, ...] | None,
     lower_is_better: bool,
     missing: Sequence[str],
-) -> Ratings:
-    expected_words = [*request.names, *(request.wide or "").split("*"), *_texts(levels), *missing]
-    header = find_header(open_sheets(path, expected_words), request)
+    encoding: str | None,
+) -> dict[str, Ratings]:
+    header = find_header(open_sheets(path, encoding), request)
     sheet = header.sheet
     columns = locate_columns(header.cells, request)
     tally = Tally(levels, lower_is_better, missing, sheet.decimal_mark)
@@ -86,8 +103,19 @@ def _read_file(
         names, rows_above = [str(at + 1) for at in range(len(names))], rows_above - 1
         columns = replace(columns, notes=("There is no header: arms are from the first column.",))
     rows = islice(enumerate(sheet.rows(), start=1), rows_above, None)
-    ratings = _count(table_rows(rows, names, sheet.delimiter, tally), names, columns, tally)
-    return replace(ratings, notes=sheet.notes + ratings.notes)
+    groups = _count_groups(table_rows(rows, names, sheet.delimiter, tally), names, columns, tally)
+    return {name: replace(ratings, notes=sheet.notes + ratings.notes) for name, ratings in groups.items()}
+
+
+def _count_groups(
+    rows: NumberedRows, header: list[str], columns: Columns, tally: Tally
+) -> dict[str, Ratings]:
+    if not columns.by:
+        return {"": _count(rows, header, columns, tally)}
+    groups: dict[str, list[Any]] = {}
+    for numbered in rows:
+        groups.setdefault(" / ".join(tidy(numbered[1][at]) for at in columns.by), []).append(numbered)
+    return {name: _count(groups[name], header, columns, deepcopy(tally)) for name in sorted(groups)}
 
 
 def _count(rows: NumberedRows, header: list[str], columns: Columns, tally: Tally) -> Ratings:
@@ -98,7 +126,9 @@ def _count(rows: NumberedRows, header: list[str], columns: Columns, tally: Tally
         if not columns.notes:
             raise
         # The fault may lie in the columns that were inferred.
-        raise ValueError(f"{error} {' '.join(columns.notes)} --arm and --outcome choose others.") from None
+        raise ValueError(
+            f"{error} {' '.join(columns.notes)} {option('arm')} and {option('outcome')} choose others."
+        ) from None
 
 
 def _is_a_rating(header: Header, columns: Columns, tally: Tally) -> bool:
@@ -110,7 +140,7 @@ def _is_a_rating(header: Header, columns: Columns, tally: Tally) -> bool:
         return True
     raise ValueError(
         f"row {header.number} ({listing([arm, outcome])}) could be a header or a rating. "
-        "Add a header, or name the columns with --arm and --outcome."
+        f"Add a header, or name the columns with {option('arm')} and {option('outcome')}."
     )
 
 
@@ -120,7 +150,7 @@ def _read_frame(
     levels: tuple[Any, ...] | None,
     lower_is_better: bool,
     missing: Sequence[str],
-) -> Ratings:
+) -> dict[str, Ratings]:
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
@@ -136,16 +166,17 @@ def _read_frame(
     if levels is None:
         levels = category_levels([frame.dtypes.iloc[at] for at in columns.outcomes], lower_is_better)
 
-    used = [*columns.arm, *columns.outcomes, *([] if columns.count is None else [columns.count])]
+    used = [*columns.by, *columns.arm, *columns.outcomes, *([] if columns.count is None else [columns.count])]
     packed = replace(
         columns,
         arm=tuple(map(used.index, columns.arm)),
         outcomes=tuple(map(used.index, columns.outcomes)),
+        by=tuple(range(len(columns.by))),
         count=None if columns.count is None else len(used) - 1,
     )
     rows: Any = zip(*(_column_text(frame.iloc[:, at]) for at in used), strict=True)
     tally = Tally(levels, lower_is_better, missing)
-    return _count(zip(row_labels, rows, strict=True), [header[at] for at in used], packed, tally)
+    return _count_groups(zip(row_labels, rows, strict=True), [header[at] for at in used], packed, tally)
 
 
 def _column_text(column: pd.Series) -> Iterable[str]:

@@ -4,15 +4,16 @@ import csv
 import io
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .decoding import legacy_encoding, unicode_encoding
+from .decoding import decoded
 from .labels import as_text
 from .limits import MAX_BYTES
+from .options import option
 
 Row = list[str]
 
@@ -41,7 +42,7 @@ class Sheet:
         return "," if self.delimiter == ";" else "."
 
 
-def open_sheets(path: Path, expected_words: Sequence[str]) -> list[Sheet]:
+def open_sheets(path: Path, encoding: str | None) -> list[Sheet]:
     """Every way to read the file. Its content decides the format, since extensions often mislead."""
     data = _contents(path)
     if data.startswith(b"PK\x03\x04"):
@@ -49,15 +50,9 @@ def open_sheets(path: Path, expected_words: Sequence[str]) -> list[Sheet]:
     for signature, kind in _OTHER_FORMATS.items():
         if data.startswith(signature):
             raise ValueError(f"this is {kind}. Save it as CSV, TSV or xlsx.")
-    encoding = unicode_encoding(data)
-    if b"\0" in data[:4096] and not (encoding or "").startswith(("utf-16", "utf-32")):
-        raise ValueError("this is not a text file, as it has NUL bytes. Save it as CSV, TSV or xlsx.")
-    notes: tuple[str, ...] = ()
-    if encoding is None:
-        encoding = legacy_encoding(data, expected_words)
-        notes = (f"The file is not UTF-8, and was read as {encoding}.",)
+    text, notes = decoded(data, encoding)
     return [
-        Sheet(partial(_text_rows, data, encoding, delimiter), delimiter=delimiter, notes=notes)
+        Sheet(partial(_text_rows, text, delimiter), delimiter=delimiter, notes=notes)
         for delimiter in _DELIMITERS
     ]
 
@@ -78,16 +73,16 @@ def _check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise ValueError(
             f"the data are over the limit of {MAX_BYTES // 10**6} MB. "
-            "Total the ratings by arm and level, and pass --count."
+            f"Total the ratings by arm and level, and pass {option('count')}."
         )
 
 
-def _text_rows(data: bytes, encoding: str, delimiter: str) -> Iterator[Row]:
+def _text_rows(text: str, delimiter: str) -> Iterator[Row]:
     line = ""
 
     def lines() -> Iterator[str]:
         nonlocal line
-        for latest in io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace", newline=""):
+        for latest in io.StringIO(text, newline=""):
             line = latest
             yield latest
 

@@ -11,6 +11,7 @@ from .labels import fold, label_key, listing, quote, tidy
 from .levels import LevelMatcher
 from .limits import MAX_ARMS, MAX_LEVELS, MAX_RATINGS
 from .numerals import parse_number, parse_outcome
+from .options import option
 from .ratings import Ratings
 
 # "NA" and "None" are absent here: they name real arms, such as a region or no treatment.
@@ -58,7 +59,7 @@ class Tally:
             if len(self._spellings) == MAX_ARMS:
                 raise ValueError(
                     f"{quote(_arm_name(cells))} passes the limit of {MAX_ARMS:,} arms. "
-                    "Is --arm a column of IDs or free text?"
+                    f"Is {option('arm')} a column of IDs or free text?"
                 )
             self._spellings[arm] = Counter()
         return arm
@@ -89,7 +90,9 @@ class Tally:
             try:
                 return self.matcher.position(tidy(cell))
             except ValueError as error:
-                raise ValueError(f"{error} Correct it, or add it to --levels or --missing.") from None
+                raise ValueError(
+                    f"{error} Correct it, or add it to {option('levels')} or {option('missing')}."
+                ) from None
         number = parse_outcome(cell, self.decimal_mark)
         if number is None:
             self._note_word(cell, place)
@@ -110,7 +113,7 @@ class Tally:
             raise ValueError(
                 f"the outcomes have over {_MOST_LABELS_LISTED} different labels, such as "
                 f"{listing(list(self._words.values())[:5])}. Is this a column of free text? "
-                "If it is a scale, list it worst first with --levels."
+                f"If it is a scale, list it worst first with {option('levels')}."
             )
 
     def name_arm(self, arm: Arm, cells: Sequence[str]) -> None:
@@ -163,12 +166,14 @@ class Tally:
         labels = listing([*sorted(self._numbers)[:_MOST_LABELS_LISTED], *self._words.values()], most=40)
         if self._numbers:
             return (
-                f"{self._first_word_at} among numbers. Correct it, pass --missing if it means no rating, "
-                f"or list every level worst first with --levels. The labels found are {labels}."
+                f"{self._first_word_at} among numbers. Correct it, "
+                f"pass {option('missing')} if it means no rating, "
+                f"or list every level worst first with {option('levels')}. The labels found are {labels}."
             )
         return (
-            f"{self._first_word_at}, and the order of text is never guessed. "
-            f"Pass --levels with these, worst first: {labels}."
+            f"{self._first_word_at}, and the order of text is never guessed. In alphabetical order, the "
+            f"labels are {listing(sorted(self._words.values(), key=fold))}. "
+            f"Put them in order from worst to best, and pass them with {option('levels')}."
         )
 
 

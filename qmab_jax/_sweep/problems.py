@@ -14,13 +14,13 @@ from .._bandits.base import Bandit, named_rows
 from .._bandits.finite import Categorical
 from .._base import checks
 from .._base.scales import Ordinal
-from .._ratings import read_ratings
+from .._ratings import ReadOptions, read_ratings
 from .._results.datasets import truth_variables
 from ..problems import _BY_NAME
 from .entries import Table, check_keys, fingerprint, label_of, located, plain
 
 _WEIGHTS_KEYS = ("name", "weights", "arms", "levels", "values")
-_READER_KEYS = ("arm", "outcome", "count", "levels", "lower_is_better", "missing", "wide")
+_READER_KEYS = ReadOptions.names()
 _FILE_KEYS = ("name", "file", *_READER_KEYS, "values")
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _LONGEST_STEM = 48
@@ -141,7 +141,7 @@ def _from_file(table: Table, base: Path) -> Table:
         checks.labels("levels", table["levels"])
     path = base / Path(table["file"]).expanduser()
     ratings = read_ratings(path, **{key: table[key] for key in _READER_KEYS if key in table})
-    for remark in ratings.remarks():
+    for remark in (*ratings.remarks(), *ratings.cautions):
         log.warning("%s: %s", path.name, remark)
     kept = {key: table[key] for key in ("name", "values") if key in table}
     return {

@@ -11,7 +11,7 @@ import typer
 from qmab_jax._cli import app
 from qmab_jax._cli.file_options import ratings_from_flags, split_levels
 from qmab_jax._cli.output import print_json, print_table, ratings_json
-from qmab_jax._ratings import ratings_from_counts
+from qmab_jax._ratings import ReadOptions, ratings_from_counts, read_ratings
 
 
 def test_help_loads_no_heavy_library():
@@ -55,8 +55,21 @@ def test_levels_are_numbers_only_if_they_print_as_typed(text, levels):
 def test_skipped_rows_are_reported_on_standard_error(tmp_path, capsys):
     path = tmp_path / "ratings.csv"
     path.write_text("arm,y\na,good\na,\n")
-    assert ratings_from_flags(path, arm=["arm"], outcome="y", levels="bad,good").levels == ("bad", "good")
+    assert ratings_from_flags(path, ReadOptions(arm="arm", outcome="y", levels=["bad", "good"])).levels == (
+        "bad",
+        "good",
+    )
     assert tuple(capsys.readouterr()) == ("", "Skipped 1: 1 with a blank outcome.\n")
+
+
+def test_an_error_names_flags_in_a_command_and_keywords_in_python(tmp_path, capsys):
+    path = tmp_path / "ratings.csv"
+    path.write_text("arm,y\na,good\n")
+    with pytest.raises(SystemExit):
+        app.main(["decide", str(path)])
+    assert "--levels" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="with levels="):
+        read_ratings(path)
 
 
 def test_tables_show_labels_as_text_and_cut_nothing(capsys):

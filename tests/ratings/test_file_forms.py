@@ -79,10 +79,9 @@ def test_every_form_reads_alike(read, form, columns):
         ("gb18030", ["很差", "很好"]),
     ],
 )
-def test_declared_levels_settle_a_legacy_encoding(read, encoding, levels):
-    ratings = read(f"a,b\nx,{levels[1]}\ny,{levels[0]}\n".encode(encoding), levels=levels)
+def test_a_named_encoding_settles_a_tiny_file(read, encoding, levels):
+    ratings = read(f"a,b\nx,{levels[1]}\ny,{levels[0]}\n".encode(encoding), levels=levels, encoding=encoding)
     assert table(ratings) == {"x": [0, 1], "y": [1, 0]}
-    assert "not UTF-8" in ratings.notes[0]
 
 
 def test_cyrillic_arms_are_detected(read):
@@ -117,9 +116,8 @@ def test_summary_words_can_be_data(read):
         ('dish,stars\nSoup,4\n"Soup,4\n"Pie,3\nPie,2\n', "line 3 has a quotation mark"),
         ('dish,stars\nSoup,"1,234"\n', "decimals or thousands"),
         ("dish,2024\nSoup,4\n", "header or a rating"),
-        ("stars,dish\n4,Soup\n", "--arm and --outcome choose others"),
-        ("id,dish,stars\n1,Soup,4\n", "choose the columns with --arm and --outcome"),
-        (CLEAN.encode() + "Crème brûlée,1\n".encode("cp1252"), "another encoding"),
+        ("stars,dish\n4,Soup\n", "arm= and outcome= choose others"),
+        ("id,dish,stars\n1,Soup,4\n", "choose the columns with arm= and outcome="),
         (b"\xd0\xcf\x11\xe0" + bytes(100), r"old \.xls"),
         (bytes(range(256)), "not a text file"),
         (workbook(data=ROWS)[:500], "not a readable xlsx"),

@@ -24,7 +24,7 @@ def test_lower_is_better_puts_the_largest_number_first(read, levels):
 
 
 def test_lower_is_better_with_worded_levels_is_refused(read):
-    with pytest.raises(ValueError, match="--lower-is-better is ambiguous"):
+    with pytest.raises(ValueError, match="lower_is_better= is ambiguous"):
         read(WORDS, levels=["None", "fair", "good"], lower_is_better=True)
 
 
@@ -86,11 +86,11 @@ def test_wide_rows_can_be_counted(read):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (WORDS, {}, "--levels with these, worst first: 'None', 'GOOD', 'fair'"),
+        (WORDS, {}, "alphabetical order, the labels are 'fair', 'GOOD', 'None'.*levels="),
         (WORDS, {"levels": ["None", "fair", "god"]}, "row 4 of column 'y': 'GOOD'.* nearest is 'god'"),
-        (WORDS, {"levels": ["fair", "good"]}, "'None' is not one of.*--missing"),
+        (WORDS, {"levels": ["fair", "good"]}, "'None' is not one of.*missing="),
         (NUMBERS + "b,1O\n", {}, "row 5 of column 'y' has '1O' among numbers"),
-        (NUMBERS, {"arm": "arms"}, "no column 'arms' for --arm; the nearest is 'arm'"),
+        (NUMBERS, {"arm": "arms"}, "no column 'arms' for arm=; the nearest is 'arm'"),
         (NUMBERS, {"arm": "y", "outcome": "y"}, "different columns"),
         (NUMBERS, {"wide": "q*"}, "no column matches"),
         (NUMBERS, {"wide": "y", "arm": "arm"}, "one or the other"),
