@@ -1,12 +1,54 @@
-"""Writing a file whole or not at all."""
+"""Users' paths, locks, and writing a file whole or not at all."""
 
 import contextlib
+import errno
 import io
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path with "~" for a home folder. `Path.expanduser` would raise on a name such as "~$book.xlsx"."""
+    return Path(os.path.expanduser(path))
+
+
+@contextlib.contextmanager
+def locked(path: Path, busy: str) -> Iterator[None]:
+    """Hold a lock file, or raise `busy` at once. The system frees it when its process ends."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise BlockingIOError(busy) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        advice = "this disk has no file locks, which keep two writers apart; use a local disk"
+        raise OSError(error.errno, advice, str(path.parent)) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def sync(descriptor: int) -> None:
+    """Make what was written outlast a power cut."""
+    if sys.platform == "darwin":  # There fsync leaves the data in the drive's cache.
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # As on a network disk.
+                raise
+    os.fsync(descriptor)
 
 
 def sync_folder(folder: Path) -> None:
@@ -14,7 +56,7 @@ def sync_folder(folder: Path) -> None:
     with contextlib.suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)
 
@@ -28,7 +70,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
+            sync(written.fileno())
         scratch.replace(path)
         sync_folder(path.parent)
     finally:

@@ -1,21 +1,40 @@
-"""How much memory there is, so that work too large for it is refused before it starts."""
+"""The memory and cores that this process may use, so that work too large is refused before it starts."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 _ASSUMED_BYTES = 16 * 2**30  # Where the system does not say.
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MEMBERSHIPS = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # By controller: cgroups v2, and v1.
+
+
+def cores() -> int:
+    """The cores that this process may use, under its affinity and its container's CPU quota."""
+    from loky import cpu_count
+
+    return cpu_count()
+
+
+def _cgroup_limits() -> Iterator[Path]:
+    """Slurm and systemd set a limit on a group above the process's own, where libraries do not look."""
+    for line in _MEMBERSHIPS.read_text().splitlines():
+        _, controller, group = line.split(":", 2)
+        if controller in _LIMIT_FILES:
+            own = PurePosixPath(group.lstrip("/"))
+            yield from (_CGROUPS / controller / one / _LIMIT_FILES[controller] for one in (own, *own.parents))
 
 
 def host_bytes() -> int:
-    """The machine's memory, or its container's limit if that is less."""
+    """The machine's memory, or the limit of this process's container or job if that is less."""
     limits = []
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for path in _CONTAINER_LIMITS:
-        with suppress(ValueError, OSError):
-            limits.append(int(Path(path).read_text()))
+        for path in _cgroup_limits():
+            with suppress(ValueError, OSError):
+                limits.append(int(path.read_text()))
     return min(limits, default=_ASSUMED_BYTES)
 
 

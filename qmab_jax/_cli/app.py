@@ -1,11 +1,14 @@
 """The qmab command: its subcommands, and how it ends on bad input."""
 
+import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 
 import typer
 
+from .._base.files import user_path
 from .output import print_note
 
 COMMANDS = ("compare", "decide", "reproduce", "sweep", "check_device")
@@ -27,8 +30,17 @@ def build_app() -> typer.Typer:
         """Bandits for rewards that can be ranked but not averaged."""
 
     for name in COMMANDS:
-        app.command(name.replace("_", "-"))(getattr(import_module(f"qmab_jax._cli.{name}"), name))
+        _register(app, name, getattr(import_module(f"qmab_jax._cli.{name}"), name))
     return app
+
+
+def _register(app: typer.Typer, name: str, command: Callable[..., None]) -> None:
+    """Every path gets its "~" expanded, which a shell leaves undone in `--out=~/results` and in quotes."""
+
+    @app.command(name.replace("_", "-"))
+    @functools.wraps(command)
+    def expanded(**given: object) -> None:
+        command(**{key: user_path(one) if isinstance(one, Path) else one for key, one in given.items()})
 
 
 def main(args: Sequence[str] | None = None) -> None:

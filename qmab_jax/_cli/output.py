@@ -1,10 +1,8 @@
 """Printing results as tables or JSON. Users' labels are always shown, never interpreted."""
 
 import json
-import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from .._base.text import harmless
@@ -47,19 +45,9 @@ def print_table(
 
 def print_json(payload: Mapping[str, Any]) -> None:
     """Print one strict JSON object, with null for NaN and infinities."""
-    print(json.dumps(_plain(payload), allow_nan=False))
+    from .._base.schema import plain
 
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return str(value) if isinstance(value, PurePath) else value
+    print(json.dumps(plain(payload, nonfinite=lambda _: None)))
 
 
 def ratings_json(ratings: "Ratings", quantiles: Iterable[int | None], best: Iterable[int]) -> dict[str, Any]:

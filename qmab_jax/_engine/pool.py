@@ -1,7 +1,6 @@
 """Spreads waves of runs over the cores, or over the local accelerators."""
 
 import contextlib
-import os
 import queue
 import sys
 import threading
@@ -13,6 +12,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from .._base.memory import cores
 from .interrupts import cancellation
 from .job import Job, Outcome
 from .wave import Wave
@@ -26,10 +26,6 @@ def local_devices() -> list[Any]:
     """Every local device of the default backend, or the one that `jax.default_device` names."""
     chosen = jax.default_device.value
     return jax.local_devices(backend=chosen) if chosen is None or isinstance(chosen, str) else [chosen]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextlib.contextmanager

@@ -3,55 +3,35 @@
 import contextlib
 import os
 import threading
+import warnings
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from .._base import checks
+from .._base.files import user_path
 from .._base.scales import Scale
 from .._decide.decision import MAX_BATCH, decision_for
 from .._decide.report import Decision
 from .._policies.base import Policy
+from .events import now, steps_of
 from .history import History
 from .learner import Learner
+from .ledger import Ledger
 from .log import Log
 from .outcomes import Arms, Outcomes
+from .rounding import Rounding
 from .setup import Setup, require_storable
-from .tickets import Ledger, Ticket
+from .tickets import Status, Ticket, one_or_several, pairs_of, ticket_id
 
 _NOT_GIVEN: Any = object()
-
-
-@dataclass(frozen=True)
-class Status:
-    """Where an experiment stands.
-
-    Attributes:
-        certified: The arm that the policy stopped on, if it has a `delta` to vouch for it. Otherwise empty.
-        leader: The policy's answer so far; None while it has nothing to go by.
-        stopped: Whether that answer is final.
-        counted: The answers that the policy has seen from each arm, existing ratings included.
-        held: How many answers wait for an earlier ticket of their arm.
-        cancelled: How many tickets were cancelled.
-        open: The tickets that have no answer yet, oldest first.
-    """
-
-    certified: list[Hashable]
-    leader: Hashable | None
-    stopped: bool
-    counted: dict[Hashable, int]
-    held: int
-    cancelled: int
-    open: list[Ticket]
 
 
 class Experiment:
     """Runs any policy on answers that come from outside: late, in batches and in any order.
 
-    A call that is refused changes nothing. Threads may share an experiment.
+    A call that is refused or interrupted applies whole or not at all. Threads may share an experiment.
 
     Args:
         policy: Chooses the arms and, if it has a stopping rule, the answer.
@@ -60,6 +40,8 @@ class Experiment:
         path: A new file, in which every call is recorded before it returns. See `Experiment.open`.
         seed: Settles ties and the policy's random choices.
         counts: Ratings at hand, as `{arm: [a count for each level]}` or `{arm: {outcome: count}}`.
+        control: An arm that gets at least `control_share` of every batch, whatever the policy wants.
+        control_share: By default an even share, one over the number of arms.
 
     >>> from qmab_jax import QLUCB, Ordinal
     >>> live = Experiment(QLUCB(0.5, 0.05, 0.05), ["old", "new"], Ordinal(["bad", "fair", "good"]))
@@ -79,13 +61,10 @@ class Experiment:
         *,
         seed: int = 0,
         counts: Any = None,
+        control: Hashable | None = None,
+        control_share: float | None = None,
     ) -> None:
-        self._begin(Setup.of(policy, arms, scale, seed, counts))
-        self._learner = self._learner_for(self._arms)
-        if path is not None:
-            header = self._setup.header()
-            with self._opening(path) as log:
-                log.create(header)
+        self._start(Setup.of(policy, arms, scale, seed, counts, control, control_share), path)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, policy: Policy | None = None) -> Self:
@@ -93,7 +72,7 @@ class Experiment:
 
         `policy` is needed only for a class of your own, and must have the arguments that it had.
         """
-        if not Path(path).expanduser().exists():
+        if not user_path(path).exists():
             raise FileNotFoundError(f"there is no experiment's log at {os.fspath(path)}")
         self = cls.__new__(cls)
         with self._opening(path) as log:
@@ -117,52 +96,56 @@ class Experiment:
     def ask(self, n: int = 1, *, available: Iterable[Hashable] | None = None) -> list[Ticket]:
         """`n` tickets, for any arms or for the `available` ones. After a stop, they are for the answer."""
         n = checks.integer("n", n, 0, MAX_BATCH)
-        with self._writing():
-            arms = self._learner.choose(
-                n, self._ledger.issued, self._arms.mask(available), self._ledger.awaited
-            )
-            issued = [[ticket, self.arms[arm]] for ticket, arm in enumerate(arms, self._ledger.issued + 1)]
+        with self._lock:
+            self._settle(to_write=True)
+            arms = self._choose(n, self._arms.mask(available))
+            issued = [(ticket, self.arms[arm]) for ticket, arm in enumerate(arms, self._ledger.issued + 1)]
             self._commit("ask", issued)
-            return [Ticket(*ticket) for ticket in issued]  # type: ignore[arg-type]
+            return [Ticket(*ticket) for ticket in issued]
 
     def tell(self, ticket: Any, outcome: Any = _NOT_GIVEN) -> None:
         """Record `tell(ticket, outcome)`, or a batch: a mapping from tickets to outcomes, or such pairs.
 
         A ticket may be given by its id. An answer counts once its arm's earlier tickets are settled.
         """
-        answers = []
-        for one, label in [(ticket, outcome)] if outcome is not _NOT_GIVEN else _pairs(ticket):
-            number = _ticket_id(one)
+        pairs, answers = [(ticket, outcome)] if outcome is not _NOT_GIVEN else pairs_of(ticket), []
+        for one, label in pairs:
+            number = ticket_id(one)
             try:
-                answers.append([number, self._outcomes.outcome(self._outcomes.reward(label))])
+                answers.append((number, self._outcomes.outcome(self._outcomes.reward(label))))
             except (ValueError, TypeError) as error:
                 raise type(error)(f"ticket {number}: {error}") from None
-        with self._writing():
-            self._ledger.require_open([number for number, _ in answers])  # type: ignore[misc]
+        with self._lock:
+            self._settle(to_write=True)
+            self._require_own(one for one, _ in pairs)
             self._commit("tell", answers)
 
     def cancel(self, tickets: Any) -> None:
         """Give up on one ticket or several, and so release the answers held behind them."""
-        one = (
-            isinstance(tickets, str) or not isinstance(tickets, Iterable) or getattr(tickets, "ndim", 1) == 0
-        )
-        numbers = [_ticket_id(ticket) for ticket in ([tickets] if one else tickets)]
-        with self._writing():
-            self._ledger.require_open(numbers)
+        tickets = one_or_several(tickets)
+        numbers = list(map(ticket_id, tickets))
+        with self._lock:
+            self._settle(to_write=True)
+            self._require_own(tickets)
             self._commit("cancel", numbers)
 
     def add_arm(self, name: Hashable) -> None:
         """Add an arm. All answers are judged afresh for the larger set, so a certificate may be withdrawn."""
-        with self._writing():
+        with self._lock:
+            self._settle(to_write=True)
             arms = Arms([*self.arms, name])
             if self._log is not None:
                 require_storable(arms.names)
-            learner = self._learner_for(arms)
-            self._commit("add_arm", [arms.names[-1]], learner)
+            self._enlarged = self._learner_for(arms), arms
+            self._commit("add_arm", [arms.names[-1]])
 
     def status(self) -> Status:
         with self._lock:
+            self._settle()
             ledger, (leader, stopped) = self._ledger, self._learner.verdict()
+            if fault := self._rounding.fault(stopped):
+                warnings.warn(fault, stacklevel=2)
+                leader, stopped = -1, False
             known = 0 <= leader < len(self.arms) and (stopped or len(self._history) > 0)
             guaranteed = self.policy._has_guarantee(self.scale)
             return Status(
@@ -184,6 +167,7 @@ class Experiment:
         """
         own: Any = self.policy if hasattr(self.policy, "tau") else None
         with self._lock:
+            self._settle()
             ratings = self._history.ratings(self.arms, self.scale)
         return decision_for(
             ratings,
@@ -211,11 +195,20 @@ class Experiment:
             f"{len(self._history):,} answers counted, {len(self._ledger.open):,} tickets open>"
         )
 
+    def _start(self, setup: Setup, path: str | os.PathLike[str] | None) -> Self:
+        self._begin(setup)
+        self._learner = self._learner_for(self._arms)
+        if path is not None:
+            header = setup.header()
+            with self._opening(path) as log:
+                log.create(header)
+        return self
+
     def _begin(self, setup: Setup) -> None:
         self._setup, self._arms, self._outcomes = setup, setup.arms, Outcomes(setup.scale)
         self._history = History(setup.counts)
-        counted = np.bincount(self._history.part()[0], minlength=len(setup.arms))
-        self._ledger = Ledger(self._history, counted.tolist())
+        self._ledger = Ledger(self._history, len(setup.arms))
+        self._rounding = Rounding(self._history, setup.scale)
         self._lock = threading.RLock()
         self._log: Log | None = None
         self._refusal = ""
@@ -233,79 +226,69 @@ class Experiment:
             raise
         self._log = log
 
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        with self._lock:
-            if self._refusal:
-                raise ValueError(self._refusal)
-            yield
+    def _choose(self, count: int, available: np.ndarray) -> list[int]:
+        """The policy's choice, unless that would leave the control short of its share."""
+        if fault := self._rounding.fault():
+            raise ValueError(fault)
+        issued, awaited, control = self._ledger.issued, list(self._ledger.awaited), self._setup.control
+        arms = self._learner.choose(count, issued, available, awaited)
+        if control is None or not available[arm := self._arms.position(control.arm)]:
+            return arms
+        kept = control.due(issued, count).tolist()
+        if arms.count(arm) >= sum(kept):
+            return arms
+        awaited[arm] += sum(kept)
+        rest = iter(self._learner.choose(count - sum(kept), issued, available, awaited))
+        return [arm if is_kept else next(rest) for is_kept in kept]
 
-    def _commit(self, kind: str, items: list[Any], learner: Learner | None = None) -> None:
-        """Log a checked event, then apply it."""
+    def _require_own(self, tickets: Iterable[Any]) -> None:
+        for ticket in tickets:
+            if isinstance(ticket, Ticket) and 1 <= (number := ticket_id(ticket)) <= self._ledger.issued:
+                arm = self.arms[self._ledger.arm_of[number - 1]]
+                if ticket.arm != arm and str(ticket.arm) != str(arm):
+                    raise ValueError(
+                        f"ticket {number} is for {ticket.arm!r}, but here ticket {number} went to {arm!r}: "
+                        "it is from another experiment"
+                    )
+
+    def _settle(self, to_write: bool = False) -> None:
+        """Finish a call that was committed and then interrupted."""
+        if to_write and self._refusal:
+            raise ValueError(self._refusal)
+        self._ledger.settle()
+        if len(self._ledger.counted) > len(self._arms):
+            self._learner, self._arms = self._enlarged
+
+    def _commit(self, kind: str, items: list[Any]) -> None:
+        """Check an event, log it, and then apply it."""
         if not items:
             return
+        event = {kind: items, **({"at": now()} if kind == "ask" and self._setup.dated else {})}
+        steps, _ = steps_of(event, self._ledger, self._arms, self._outcomes)
         if self._log is not None:
             # Ctrl-C between the two would leave the log ahead of memory, and ticket ids would then repeat.
             self._refusal = "a call was interrupted part-way; close this experiment and open its log again"
             try:
-                self._log.append({kind: items})
+                self._log.append(event)
             except OSError:
                 self._refusal = ""
                 raise
-        self._apply(kind, items)
-        self._learner, self._refusal = learner or self._learner, ""
-
-    def _apply(self, kind: str, items: list[Any]) -> None:
-        ledger = self._ledger
-        for item in items:
-            if kind == "ask":
-                if item[0] != ledger.issued + 1:
-                    raise ValueError(f"ticket {item[0]} cannot follow ticket {ledger.issued}")
-                ledger.issue(self._arms.position(item[1]))
-            elif kind == "tell":
-                ledger.require_open(item[:1])
-                ledger.answer(item[0], self._outcomes.reward(item[1]))
-            elif kind == "cancel":
-                ledger.require_open([item])
-                ledger.cancel(item)
-            elif kind == "add_arm":
-                self._arms = Arms([*self.arms, item])
-                ledger.add_arm()
-            else:
-                raise ValueError(f"unknown event {kind!r}")
+        self._ledger.commit(steps)
+        self._refusal = ""
+        self._settle()
 
     def _replay(self, log: Log, policy: Policy | None) -> None:
         begun = False
         for number, record in log.records():
             try:
                 if begun:
-                    if not (
-                        isinstance(record, dict) and [type(items) for items in record.values()] == [list]
-                    ):
-                        raise ValueError("this is not an event")
-                    self._apply(*record.popitem())
+                    steps, self._arms = steps_of(record, self._ledger, self._arms, self._outcomes)
+                    self._ledger.commit(steps)
+                    self._ledger.settle()
                 else:
                     self._begin(Setup.from_header(record, policy))
                     begun = True
-            except (ValueError, TypeError, LookupError) as error:
-                cause = f"an entry is missing ({error})" if isinstance(error, LookupError) else error
-                raise ValueError(f"{log.path}, line {number}: {cause}") from None
+            except (ValueError, TypeError) as error:
+                raise ValueError(f"{log.path}, line {number}: {error}") from None
         if not begun:
             raise ValueError(f"{log.path} is empty, and so not an experiment's log")
-
-
-def _ticket_id(ticket: Any) -> int:
-    return checks.integer(
-        "a ticket's id", ticket.id if isinstance(ticket, Ticket) else ticket, -(2**63), 2**63
-    )
-
-
-def _pairs(batch: Any) -> list[Any]:
-    if hasattr(batch, "items"):
-        return list(batch.items())
-    pairs = list(batch) if isinstance(batch, Iterable) else [batch]
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-        raise TypeError(
-            "tell takes a ticket and its outcome, a mapping from tickets to outcomes, or such pairs"
-        )
-    return pairs

@@ -28,6 +28,10 @@ class History:
         self._arms.append(arm)
         self._rewards.append(reward)
 
+    def rewind(self) -> None:
+        """Back to the existing ratings."""
+        del self._arms[self.existing :], self._rewards[self.existing :]
+
     def part(self, start: int = 0, stop: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         return np.frombuffer(self._arms[start:stop], np.intc), np.frombuffer(self._rewards[start:stop])
 

@@ -9,9 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from .._base.files import replacing, sync_folder
+from .._base.files import locked, replacing, sync, sync_folder, user_path
 
 
 def _line(record: dict[str, Any]) -> bytes:
@@ -22,20 +20,14 @@ class Log:
     """Holds the file's lock until it is closed or collected, or the process ends."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().resolve()  # Two names for one file must share a lock.
+        self.path = user_path(path).resolve()  # Two names for one file must share a lock.
         if self.path.is_dir():
             raise IsADirectoryError(f"{self.path} is a folder; an experiment's log is a file")
         if not self.path.parent.is_dir():
             raise FileNotFoundError(f"there is no folder {self.path.parent} for {self.path.name}")
-        lock = FileLock(f"{self.path}.lock", thread_local=False)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise BlockingIOError(
-                f"{self.path} is already open in another Experiment, and takes one writer; close that first"
-            ) from None
+        busy = f"{self.path} is already open in another Experiment, and takes one writer; close that first"
         self._held = contextlib.ExitStack()
-        self._held.callback(lock.release)
+        self._held.enter_context(locked(Path(f"{self.path}.lock"), busy))
         self.close = weakref.finalize(self, self._held.close)
         self._process = os.getpid()
         self._torn = b""
@@ -74,7 +66,7 @@ class Log:
             with aside.open("ab") as file:
                 file.write(self._torn.removesuffix(b"\n") + b"\n")
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
             sync_folder(aside.parent)
             self._file.truncate(self._size)
             warnings.warn(
@@ -94,14 +86,19 @@ class Log:
 
     def _write(self, data: bytes) -> None:
         found = os.fstat(self._file.fileno())
-        if found.st_size != self._size or not found.st_nlink:
-            raise OSError(f"{self.path} was changed or removed while open; close the experiment and open it")
+        # Some editors save by renaming the file, and writing a copy under its name.
+        if found.st_size != self._size or not (
+            self.path.exists() and os.path.samestat(found, self.path.stat())
+        ):
+            raise OSError(
+                f"{self.path} was changed, replaced or removed while open; close the experiment and open it"
+            )
         try:
             self._file.seek(self._size)
             written = 0
             while written < len(data):
                 written += self._file.write(data[written:])
-            os.fsync(self._file.fileno())
+            sync(self._file.fileno())
         except OSError:
             self._file.truncate(self._size)
             raise

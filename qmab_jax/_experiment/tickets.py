@@ -1,10 +1,10 @@
-"""Which tickets are open, and when an answer may count."""
+"""Tickets as users hold them, and hand them back."""
 
-from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from .history import History
+from .._base import checks
 
 
 @dataclass(frozen=True)
@@ -15,64 +15,46 @@ class Ticket:
     arm: Hashable
 
 
-class Ledger:
-    """Passes each arm's answers to a history in the order in which their tickets were issued.
+@dataclass(frozen=True)
+class Status:
+    """Where an experiment stands.
 
-    How soon an answer comes may depend on what it is, so the order of arrival would be a biased sample.
+    Attributes:
+        certified: The arm that the policy stopped on, if it has a `delta` to vouch for it. Otherwise empty.
+        leader: The policy's answer so far; None while it has nothing to go by.
+        stopped: Whether that answer is final.
+        counted: The answers that the policy has seen from each arm, existing ratings included.
+        held: How many answers wait for an earlier ticket of their arm.
+        cancelled: How many tickets were cancelled.
+        open: The tickets that have no answer yet, oldest first.
     """
 
-    def __init__(self, history: History, counted: list[int]) -> None:
-        self.issued = 0
-        self.open: dict[int, int] = {}  # Ticket to arm.
-        self.held: dict[int, float] = {}  # Ticket to reward.
-        self.cancelled: set[int] = set()
-        self.counted = counted
-        self.awaited = [0] * len(counted)  # Open or held.
-        self._queues: list[deque[int]] = [deque() for _ in counted]
-        self._history = history
+    certified: list[Hashable]
+    leader: Hashable | None
+    stopped: bool
+    counted: dict[Hashable, int]
+    held: int
+    cancelled: int
+    open: list[Ticket]
 
-    def add_arm(self) -> None:
-        self.counted.append(0)
-        self.awaited.append(0)
-        self._queues.append(deque())
 
-    def issue(self, arm: int) -> None:
-        self.issued += 1
-        self.open[self.issued] = arm
-        self.awaited[arm] += 1
-        self._queues[arm].append(self.issued)
+def ticket_id(ticket: Any) -> int:
+    return checks.integer(
+        "a ticket's id", ticket.id if isinstance(ticket, Ticket) else ticket, -(2**63), 2**63
+    )
 
-    def require_open(self, tickets: Sequence[int]) -> None:
-        """Raise unless each ticket is open, and named once."""
-        named: set[int] = set()
-        for ticket in tickets:
-            if ticket in named:
-                raise ValueError(f"ticket {ticket} is named twice")
-            if ticket in self.cancelled:
-                raise ValueError(f"ticket {ticket} was already cancelled")
-            if not 1 <= ticket <= self.issued:
-                raise ValueError(
-                    f"unknown ticket {ticket}: {self.issued:,} have been issued, numbered from 1"
-                )
-            if ticket not in self.open:
-                raise ValueError(f"ticket {ticket} was already answered")
-            named.add(ticket)
 
-    def answer(self, ticket: int, reward: float) -> None:
-        self.held[ticket] = reward
-        self._release(self.open.pop(ticket))
+def one_or_several(tickets: Any) -> list[Any]:
+    one = isinstance(tickets, str) or not isinstance(tickets, Iterable) or getattr(tickets, "ndim", 1) == 0
+    return [tickets] if one else list(tickets)
 
-    def cancel(self, ticket: int) -> None:
-        arm = self.open.pop(ticket)
-        self.cancelled.add(ticket)
-        self.awaited[arm] -= 1
-        self._release(arm)
 
-    def _release(self, arm: int) -> None:
-        queue = self._queues[arm]
-        while queue and queue[0] not in self.open:
-            reward = self.held.pop(queue.popleft(), None)
-            if reward is not None:
-                self._history.append(arm, reward)
-                self.awaited[arm] -= 1
-                self.counted[arm] += 1
+def pairs_of(batch: Any) -> list[Any]:
+    if hasattr(batch, "items"):
+        return list(batch.items())
+    pairs = list(batch) if isinstance(batch, Iterable) else [batch]
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise TypeError(
+            "tell takes a ticket and its outcome, a mapping from tickets to outcomes, or such pairs"
+        )
+    return pairs

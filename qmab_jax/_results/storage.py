@@ -2,11 +2,10 @@
 
 import numbers
 import os
-from pathlib import Path
 
 import xarray as xr
 
-from .._base.files import for_hdf5, replacing
+from .._base.files import for_hdf5, replacing, user_path
 from .datasets import FORMAT_VERSION
 
 
@@ -16,13 +15,14 @@ def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"result must be a Dataset from simulate or identify, got {type(result).__name__}")
     versioned = result.assign_attrs(format_version=result.attrs.get("format_version", FORMAT_VERSION))
     packing = {"pulls": {"zlib": True, "complevel": 1}} if "pulls" in result and result.pulls.ndim else {}
-    with replacing(Path(path)) as scratch, for_hdf5(scratch) as file:
+    with replacing(user_path(path)) as scratch, for_hdf5(scratch) as file:
         versioned.to_netcdf(file, engine="h5netcdf", encoding=packing)
 
 
 def load(path: str | os.PathLike[str]) -> xr.Dataset:
     """Read a saved result into memory."""
-    if not Path(path).is_file():
+    path = user_path(path)
+    if not path.is_file():
         raise FileNotFoundError(f"there is no file {path}")
     try:
         result = xr.load_dataset(path, engine="h5netcdf")

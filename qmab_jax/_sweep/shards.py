@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base import noise
-from .._engine.pool import Progress, cores, local_devices
+from .._base.memory import cores
+from .._engine.pool import Progress, local_devices
 from .._policies.grid import as_grid
 from .._results.datasets import provenance
 from .._results.running import run

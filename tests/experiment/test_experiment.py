@@ -150,6 +150,9 @@ def test_threads_share_an_experiment():
         ({"arms": ["a", "a"]}, "'a' more than once"),
         ({"scale": ["bad", "good"]}, "scale must be an Ordinal or a Real"),
         ({"seed": -1}, "seed must be"),
+        ({"control": "z"}, "unknown arm 'z'"),
+        ({"control": "a", "control_share": 25}, "the control's share must be in"),
+        ({"control_share": 0.2}, "but no control arm"),
         ({"counts": [[1, 2, 3]]}, "counts must map each arm"),
         ({"counts": {"z": [1, 2, 3]}}, "unknown arm 'z'"),
         ({"counts": {"a": [1, 2]}}, "counts of 'a': there are 2 counts for 3 levels"),
@@ -165,3 +168,51 @@ def test_a_bad_setup_is_named_and_leaves_no_file(tmp_path, arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         qm.Experiment(**{"policy": QLUCB, "arms": ARMS, "scale": SCALE, **arguments}, path=tmp_path / "log")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_ticket_from_another_experiment_is_refused():
+    live, other = experiment(), experiment()
+    (own,), (foreign,) = live.ask(available=["a"]), other.ask(available=["b"])
+    for call in (lambda: live.tell(foreign, "good"), lambda: live.cancel([foreign])):
+        with pytest.raises(ValueError, match=r"for 'b', but here ticket 1 went to 'a'.*another experiment"):
+            call()
+    assert live.status().open == [own]
+
+
+@pytest.mark.parametrize("batch", [1, 7, 50])
+def test_a_control_keeps_its_share_of_every_batch_even_after_a_stop(batch):
+    live, tickets = experiment(control="a", control_share=0.3), []
+    while len(tickets) < 200:
+        tickets += (new := live.ask(batch))
+        answer(live, new, OUTCOMES)
+        assert shares(tickets)[0] >= 0.3 * len(tickets) - 1e-9
+        assert shares(new)[0] >= int(0.3 * batch)
+    assert live.status().certified == ["b"]
+    assert shares(live.ask(100)) == [30, 70, 0]
+    assert shares(live.ask(5, available=["b", "c"])) == [0, 5, 0]
+
+
+def test_a_control_that_has_its_share_anyway_changes_nothing():
+    assert experiment(control="a", control_share=0.2).ask(30) == experiment().ask(30)
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(1e6, 0.01), (1.7e9, 10), (0, 1e-50)])
+def test_outcomes_that_float32_cannot_tell_apart_certify_nothing_and_are_kept(offset, unit):
+    rng, means = np.random.default_rng(0), {"a": 0, "b": 2, "c": 0}
+    live = qm.Experiment(QLUCB, ARMS, qm.Real())
+    live.tell({ticket: offset + unit * rng.normal(means[ticket.arm]) for ticket in live.ask(300)})
+    with pytest.warns(UserWarning, match="float32"):
+        status = live.status()
+    assert (status.certified, status.stopped, status.leader) == ([], False, None)
+    with pytest.raises(ValueError, match=r"float32.*subtracted"):
+        live.ask()
+    assert live.decide().certified == ["b"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_chance_ties_and_true_ties_in_float32_are_let_through():
+    rng = np.random.default_rng(0)
+    drawn = rng.normal(1000, 1, 3000)
+    assert len(set(drawn.astype(np.float32))) < len(drawn)
+    counts = {"a": Counter(drawn), "b": {0.3: 500, 0.1 + 0.2: 500}, "c": {0.0: 500, 1e-60: 1}}
+    assert qm.Experiment(QLUCB, ARMS, qm.Real(), counts=counts).status().certified == ["a"]

@@ -207,6 +207,45 @@ def test_an_answer_is_not_acknowledged_into_a_removed_log(begun, path):
         begun.tell(3, "good")
 
 
+def test_an_answer_is_not_acknowledged_into_the_backup_of_a_log(begun, path):
+    backup = path.rename(f"{path}~")
+    shutil.copy(backup, path)
+    with pytest.raises(OSError, match="replaced or removed while open"):
+        begun.tell(3, "good")
+    assert backup.read_bytes() == path.read_bytes()
+
+
+FORKER = """
+import os, sys
+from qmab_jax._experiment.log import Log
+log = Log(sys.argv[1])
+if os.fork() == 0:
+    sys.exit()
+os.wait()
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_that_ends_leaves_its_parents_lock(path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", FORKER, path], **pipes) as parent:
+        assert parent.stdout.readline()
+        with pytest.raises(BlockingIOError, match="one writer"):
+            experiment(path=path)
+
+
+def test_a_torn_line_is_safe_elsewhere_before_it_is_cut_off(begun, path, monkeypatch):
+    begun.close()
+    path.write_bytes(path.read_bytes() + b'{"tell')
+    size, synced = path.stat().st_size, []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, path.stat().st_size)))
+    with pytest.warns(UserWarning, match="torn line"):
+        qm.Experiment.open(path).close()
+    assert (Path(f"{path}.torn").stat().st_ino, size) in synced
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -217,7 +256,7 @@ def test_an_answer_is_not_acknowledged_into_a_removed_log(begun, path):
         ('{"cancel": [2]}', "[2]", "line 4: this is not an event"),
         ('{"cancel": [2]}', '{"ask": [[9, "a"]]}', "line 4: ticket 9 cannot follow ticket 6"),
         ('[1, "good"]', '[1, "great"]', "line 3: 'great' is not one of the levels"),
-        ('"version": 1', '"version": 2', "version 2.*upgrade"),
+        ('"version": 1', '"version": 3', "version 3.*upgrade"),
         ('"seed"', '"sead"', "line 1: an entry is missing"),
         ('"QLUCB"', '"os.system"', "unknown policy"),
         ('{"format"', "arm,outcome", "not an experiment's log"),
@@ -278,3 +317,13 @@ def test_version_1_on_a_continuous_scale_still_opens_and_is_what_is_written(path
     with qm.Experiment(qm.UCB1(), [1, 2], qm.Real(0), tmp_path / "new", seed=3, counts={1: {0.1: 2}}) as live:
         live.tell(live.ask(available=[2])[0], 2.5)
     assert (tmp_path / "new").read_text() == path.read_text()
+
+
+def test_version_2_opens_with_its_control_and_is_what_is_written(path, tmp_path, monkeypatch):
+    shutil.copy(FORMATS / "experiment-2.jsonl", path)
+    monkeypatch.setattr("qmab_jax._experiment.experiment.now", lambda: "2026-03-01T09:30:00+00:00")
+    with experiment(path=tmp_path / "new", control="c", control_share=0.75) as live:
+        live.tell(live.ask(2, available=["a"])[0], "good")
+    assert (tmp_path / "new").read_text() == path.read_text()
+    with qm.Experiment.open(path) as live:
+        assert [ticket.arm for ticket in live.ask(20)].count("c") >= 15
