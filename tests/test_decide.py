@@ -9,6 +9,7 @@ import pytest
 
 import qmab_jax as qm
 from qmab_jax._decide.evidence import Evidence
+from qmab_jax._decide.table import Table
 from tests.reference.mixture import mixture_threshold
 
 LEVELS = ["bad", "fair", "good"]
@@ -20,7 +21,7 @@ def test_streptomycin_at_the_median_and_the_lower_quartile():
     found = qm.decide(STREPTOMYCIN, levels=range(1, 7))
     assert [(arm.lower, arm.quantile, arm.upper) for arm in found.arms] == [(2, 3, 5), (4, 6, 6)]
     assert (found.best, found.certified, found.next) == (["Streptomycin"], ["Streptomycin"], {})
-    assert found.explanation.startswith("Streptomycin has the best median (6) and is certified: with 95%")
+    assert found.explanation.startswith("Streptomycin is better than Control: 51% of its ratings are 6,")
     cautious = qm.decide(STREPTOMYCIN, levels=range(1, 7), tau=0.25)
     assert (cautious.best, cautious.certified) == (["Streptomycin"], [])
     assert cautious.explanation.startswith("Not enough data yet")
@@ -62,8 +63,8 @@ def test_intervals_hold_for_all_arms_however_often_one_looks():
     rng, trials, missed = np.random.default_rng(0), 100, 0
     for _ in range(trials):
         so_far = rng.multinomial(20, [0.499, 0.002, 0.499], size=(15, 4)).cumsum(axis=0)
-        looks = [Evidence(counts, True, 0.5, 0, 0.2) for counts in so_far]
-        missed += any((look.lower > 1).any() or (look.upper < 1).any() for look in looks)
+        lower, upper = Evidence(Table.of_counts(so_far), True, 0.5, 0, 0.2).intervals()
+        missed += (lower > 1).any() or (upper < 1).any()
     assert missed <= 0.2 * trials
 
 
@@ -89,7 +90,7 @@ def test_a_caution_says_how_few_ratings_would_flip_the_quantile(counts, more, le
 
 
 def test_a_share_far_from_tau_draws_no_caution():
-    assert qm.decide({"a": [44, 12, 44], "b": [0, 0, 1]}, levels=LEVELS).cautions == []
+    assert qm.decide({"a": [44, 12, 44], "b": [0, 0, 10]}, levels=LEVELS).cautions == []
 
 
 def test_cases_that_need_no_data_say_so():
@@ -116,15 +117,6 @@ def test_the_next_samples_go_where_they_can_settle_the_question():
     assert (a + b, c) == (100, 0)
     assert min(a, b) >= 10
     assert spread(5, a=[0, 0, 90], b=[0, 0, 90], c=[90, 0, 0]) == [3, 2, 0]
-
-
-def test_the_next_samples_are_those_of_an_experiment():
-    rng = np.random.default_rng(2)
-    for _ in range(25):
-        counts = {arm: rng.multinomial(rng.integers(5, 25), [0.35, 0.3, 0.35]) for arm in "abc"}
-        live = qm.Experiment(qm.QLUCB(0.5, 0.05, 0.05), ["a", "b", "c"], qm.Ordinal(LEVELS), counts=counts)
-        arms = [ticket.arm for ticket in live.ask(80)]
-        assert qm.decide(counts, levels=LEVELS, next=80).next == {arm: arms.count(arm) for arm in counts}
 
 
 def test_the_next_samples_allow_for_unseen_levels():
@@ -162,7 +154,12 @@ def test_counts_past_32_bits_are_decided():
         ({"outcome": "score"}, "outcome='score' applies to a file"),
         ({"ratings": 5}, "ratings must be a path, a DataFrame or a table of counts"),
         ({"ratings": [[10**13, 1]]}, "an arm's ratings must be from 0 to 1,000,000,000,000"),
-        ({"ratings": [[10**10, 1], [0, 0]], "next": 1}, "with next, the number of ratings"),
+        ({"control": "Contrl"}, "the control 'Contrl' is not one of the arms.*the nearest is 'Control'"),
+        ({"good": 7, "levels": range(1, 7)}, "good must be a level of the scale"),
+        ({"good": 1, "levels": range(1, 7)}, "the worst level, which every rating reaches"),
+        ({"good": "high"}, "good must be a number"),
+        ({"final": "yes"}, "final must be True or False"),
+        ({"final": True, "next": 5}, "final=True says that this is the only look"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

@@ -5,12 +5,8 @@ import json
 from pathlib import Path
 
 import pytest
-from matplotlib.figure import Figure
-from matplotlib.text import Text
 
-import qmab_jax as qm
 from qmab_jax._cli.app import main
-from qmab_jax._decide.picture import draw
 
 DATA = Path(__file__).resolve().parents[1] / "../shared/data"
 STREPTOMYCIN = "streptomycin.csv", "--arm", "arm", "--outcome", "rad_num"
@@ -95,20 +91,11 @@ def test_the_json_of_an_undeclared_scale(qmab, saved):
 
 def test_the_table_has_the_counts_the_interval_and_the_next_samples(qmab, saved):
     lines = qmab(saved(CLEAN), "--levels", "bad,fair,good", "--next", 12).splitlines()
-    assert lines[0].split() == [
-        "arm",
-        "bad",
-        "fair",
-        "good",
-        "ratings",
-        "median",
-        "95%",
-        "interval",
-        "verdict",
-        "next",
+    assert lines[0] == 'new is better than old: 87% of its ratings are "good", against 0%.'
+    assert [" ".join(line.split()) for line in (lines[3], lines[5])] == [
+        'arm bad fair good ratings median 95% interval rated "good" verdict next',
+        "new 0 3 20 23 good good to good 87% winner 12",
     ]
-    assert " ".join(lines[2].split()) == "new 0 3 20 23 good good to good best, certified 12"
-    assert lines[5].startswith("new has the best median (good) and is certified")
 
 
 @pytest.mark.parametrize(
@@ -149,7 +136,7 @@ def test_labels_stay_text_in_the_terminal_and_the_files(qmab, saved, tmp_path):
     assert "\x07" not in printed
     header, *rows = csv.reader((tmp_path / "out/decision.csv").read_text().splitlines())
     assert header[:3] == ["arm", "$x$", "'@top"]
-    assert ["'=1+1", "0", "1", "'@top", "$x$", "'@top", "True", "False", ""] in rows
+    assert ["'=1+1", "0", "1", "'@top", "$x$", "'@top", "True", "False", "", "False", "", ""] in rows
     assert json.loads((tmp_path / "out/decision.json").read_text())["best"] == ["=1+1", "bell\x07"]
     assert (tmp_path / "out/decision.png").read_bytes().startswith(b"\x89PNG")
 
@@ -158,31 +145,3 @@ def test_out_never_overwrites_the_ratings(qmab, saved, tmp_path):
     ratings = saved(CLEAN, "decision.csv")
     assert "would overwrite" in qmab(ratings, "--levels", "bad,fair,good", "--out", tmp_path, status=2)
     assert ratings.read_text() == CLEAN
-
-
-def test_the_picture_shows_shares_and_intervals_with_labels_as_text():
-    decision = qm.decide(
-        {"$x$": [60, 30, 10], "[red]": [0, 10, 90], "new": [0] * 3}, levels=["_low", "$5$", "top"]
-    )
-    left, right = draw(decision, Figure()).axes
-    assert [label.get_text() for label in left.get_yticklabels()] == [
-        "[red] (n = 100)",
-        r"\$x\$ (n = 100)",
-        "new (n = 0)",
-    ]
-    widths = [[bar.get_extents().width for bar in row.get_paths()] for row in left.collections]
-    assert widths == [pytest.approx([0, 0.1, 0.9]), pytest.approx([0.6, 0.3, 0.1])]
-    assert [list(line.get_xdata()) for line in right.lines if len(line.get_xdata()) == 2] == [
-        [2, 2],
-        [0, 1],
-        [0, 2],
-    ]
-    legend = [text.get_text().strip("\u200b") for text in left.figure.legends[0].findobj(Text)]
-    assert {"_low", r"\$5\$", "top"} <= set(legend)
-
-
-def test_a_large_decision_is_cut_to_what_can_be_read():
-    decision = qm.decide([[arm + 1] * 200 for arm in range(60)])
-    figure = draw(decision, Figure())
-    assert (figure.get_suptitle(), len(figure.axes[1].get_xticks())) == ("The best 50 of 60 arms", 11)
-    assert max(map(len, repr(decision).splitlines())) <= 100

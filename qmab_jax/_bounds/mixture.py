@@ -30,6 +30,15 @@ def _log_evidence(
     return log_tail(a + successes, b + failures) - log_tail(a, b) - likelihood
 
 
+def rules_out(p: float, successes: np.ndarray, n: np.ndarray, alpha: float, tuned_for: float) -> np.ndarray:
+    """Whether successes ≥ S_p(n), without the search for S."""
+    if not TOLERANCE <= p <= 1 - TOLERANCE:
+        return successes >= threshold(p, n, alpha, tuned_for)
+    passes = successes > p * n
+    passes[passes] = _log_evidence(p, alpha, tuned_for, successes[passes], n[passes]) >= -math.log(alpha)
+    return passes
+
+
 def threshold(p: float, n: Any, alpha: float, tuned_for: float) -> np.ndarray:
     """S_p(n): the least s ≤ n with M_p(s, n) ≥ 1/α, or n + 1 if there is none.
 

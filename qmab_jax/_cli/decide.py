@@ -1,24 +1,48 @@
-"""qmab decide: the best arm in a file of ratings, how sure that is, and what to sample next."""
+"""qmab decide: which arm in a file of ratings is better, how sure that is, and what to sample next."""
 
 import csv
-import json
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from . import file_options as flags
-from .output import print_json, print_note, print_table, print_text
+from .output import print_json, print_note, print_table, print_text, report_paths, write_json, write_picture
 
 if TYPE_CHECKING:
-    from .._decide.report import Decision
+    from .._decide.report import Decision, GroupDecisions
+
+ControlOption = Annotated[
+    str | None, Option("--control", metavar="ARM", help="Compare each other arm with this one.")
+]
+GoodOption = Annotated[
+    str | None, Option("--good", metavar="LEVEL", help="Compare only the shares at this level or better.")
+]
+FinalOption = Annotated[
+    bool, Option("--final", help="The sample size was fixed beforehand, and this is the only look.")
+]
+SharedRatersOption = Annotated[
+    bool | None,
+    Option(
+        "--shared-raters/--separate-raters",
+        help="Whether one rater may have rated several arms. By default, only with --wide.",
+        show_default=False,
+    ),
+]
+_MOST_GROUP_PICTURES = 20
 
 
 @flags.reads_ratings
 def decide(
-    file: Annotated[Path, Argument(metavar="FILE", help="Ratings as CSV, TSV or xlsx.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A file of ratings.")],
     *,
     reading: flags.ReadOptions,
+    by: flags.ByOption = None,
+    control: ControlOption = None,
+    good: GoodOption = None,
+    final: FinalOption = False,
+    shared_raters: SharedRatersOption = None,
     tau: flags.TauOption = 0.5,
     epsilon: flags.EpsilonOption = 0.05,
     delta: flags.DeltaOption = 0.05,
@@ -26,42 +50,68 @@ def decide(
     out: flags.OutOption = None,
     as_json: flags.JsonOption = False,
 ) -> None:
-    """Say which arm is best, how sure that is, and what to sample next."""
-    ratings = flags.ratings_from_flags(file, reading)
+    """Say which arm is better, how sure that is, and what to sample next."""
+    read: Any = flags.groups_from_flags(file, by, reading) if by else flags.ratings_from_flags(file, reading)
     # Imported late, so that a faulty file is refused at once.
-    from .._decide.decision import decision_for
-    from .._decide.wording import paragraphs, table
+    from .._decide.decision import decision_for, decisions_for, raters_are_shared
+    from .._decide.question import Question
+    from .._decide.report import GroupDecisions, filled
 
-    decision = decision_for(ratings, tau, epsilon, delta, samples)
+    question = Question(tau, epsilon, delta, control, good, final, raters_are_shared(shared_raters, reading))
+    answer = decisions_for(read, by, question, samples) if by else decision_for(read, question, samples)
     if out is not None:
-        _write_files(decision, out, file)
+        _write_files(answer, out, file)
     if as_json:
-        print_json(decision.to_dict())
-        return
-    headings, *rows = table(decision)
+        print_json(answer.to_dict())
+    elif isinstance(answer, GroupDecisions):
+        for name, decision in answer.items():
+            print_text(answer._title(name))
+            print_decision(decision)
+            print_text()
+        print_text(*filled([answer.explanation]))
+    else:
+        print_decision(answer)
+
+
+def print_decision(decision: "Decision") -> None:
+    print_text("\n".join([*decision._paragraphs(), ""]))
+    headings, *rows = decision._rows()
     print_table(headings, rows)
-    print_text("\n".join(["", *paragraphs(decision)]))
 
 
-def _write_files(decision: "Decision", folder: Path, source: Path) -> None:
-    from matplotlib.figure import Figure
-
+def _write_files(answer: "Decision | GroupDecisions", folder: Path, source: Path) -> None:
     from .._base.files import replacing
-    from .._decide.picture import draw
+    from .._decide.report import Decision
     from .._ratings import csv_text
 
-    as_json, as_csv, picture = paths = [folder / f"decision.{kind}" for kind in ("json", "csv", "png")]
-    if any(path.exists() and path.samefile(source.expanduser()) for path in paths):
-        raise ValueError(f"--out {folder} would overwrite {source}; choose another folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    with replacing(as_json) as scratch:
-        scratch.write_text(json.dumps(decision.to_dict() | {"format_version": 1}) + "\n", encoding="utf-8")
-    rows = [["arm", *decision.levels, "quantile", "lower", "upper", "best", "certified", "next"]]
-    for arm in decision.arms:
-        verdicts = [arm.name in decision.best, arm.name in decision.certified, decision.next.get(arm.name)]
-        rows.append([arm.name, *arm.counts, arm.quantile, arm.lower, arm.upper, *verdicts])
+    if isinstance(answer, Decision):
+        rows, pictures = _rows(answer, answer.levels), {"decision.png": answer}
+    else:
+        levels = max((one.levels for one in answer.values()), key=len)
+        levels = list(dict.fromkeys([*levels, *(level for one in answer.values() for level in one.levels)]))
+        tables = {name: _rows(one, levels) for name, one in answer.items()}
+        rows = [["group", *next(iter(tables.values()))[0]]]
+        rows += [[name, *row] for name, table in tables.items() for row in table[1:]]
+        first = list(answer.values())[:_MOST_GROUP_PICTURES]
+        pictures = {f"decision-{number}.png": one for number, one in enumerate(first, start=1)}
+    as_json, as_csv, *drawn = paths = report_paths(
+        folder, ["decision.json", "decision.csv", *pictures], source
+    )
+    write_json(answer.to_dict(), as_json)
     with replacing(as_csv) as scratch, scratch.open("w", encoding="utf-8", newline="") as table:
         csv.writer(table).writerows(["" if cell is None else csv_text(cell) for cell in row] for row in rows)
-    with replacing(picture) as scratch:
-        draw(decision, Figure()).savefig(scratch, format="png", dpi=130)
-    print_note(f"Wrote {as_json.name}, {as_csv.name} and {picture.name} in {folder}")
+    groups = [""] if isinstance(answer, Decision) else [f"{name}: " for name in answer]
+    for path, decision, group in zip(drawn, pictures.values(), groups, strict=False):
+        write_picture(partial(decision._draw, prefix=group), path)
+    print_note(f"Wrote {', '.join(path.name for path in paths[:-1])} and {paths[-1].name} in {folder}")
+
+
+def _rows(decision: "Decision", levels: list[Any]) -> list[list[Any]]:
+    rows = [["arm", *levels, "quantile", "lower", "upper", "best", "certified", "next"]]
+    rows[0] += ["winner", "verdict", "win_probability"]
+    for arm, counts in zip(decision.arms, decision.counts.values(), strict=True):
+        match: Any = decision.against_control.get(arm.name, {})
+        row = [arm.name, *(counts.get(level, 0) for level in levels), arm.quantile, arm.lower, arm.upper]
+        row += [arm.name in decision.best, arm.name in decision.certified, decision.next.get(arm.name)]
+        rows.append([*row, arm.name == decision.winner, match.get("verdict"), match.get("win_probability")])
+    return rows

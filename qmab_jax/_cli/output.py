@@ -2,12 +2,16 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._base.files import replacing
 from .._base.text import harmless
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from .._ratings import Ratings
 
 _UNLIMITED_WIDTH = 1_000_000
@@ -44,14 +48,52 @@ def print_table(
 
 
 def print_json(payload: Mapping[str, Any]) -> None:
-    """Print one strict JSON object, with null for NaN and infinities."""
+    print(_as_json(payload))
+
+
+def _as_json(payload: Mapping[str, Any]) -> str:
+    """One strict JSON object, with null for NaN and infinities."""
     from .._base.schema import plain
 
-    print(json.dumps(plain(payload, nonfinite=lambda _: None)))
+    return json.dumps(plain(payload, nonfinite=lambda _: None))
+
+
+def report_paths(folder: Path, names: Iterable[str], source: Path | None) -> list[Path]:
+    """Where a command's files go. It makes the folder, and never lets one of them replace the ratings."""
+    folder = folder.expanduser()
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"--out must be a folder, and {folder} is a file")
+    paths = [folder / name for name in names]
+    read = source and source.expanduser()
+    if read and read.exists() and any(path.exists() and path.samefile(read) for path in paths):
+        raise ValueError(f"--out {folder} would overwrite {source}; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    return paths
+
+
+def write_json(payload: Mapping[str, Any], path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(_as_json({**payload, "format_version": 1}) + "\n", encoding="utf-8")
+
+
+def write_picture(draw: "Callable[[Figure], Figure]", path: Path) -> None:
+    """Save what `draw` puts on an empty figure, and say if some name had no font."""
+    from matplotlib.figure import Figure
+
+    from .._plots.style import lacks_a_font
+
+    figure = draw(Figure())
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=130)
+    if lacks_a_font(figure):
+        print_note(
+            f"No installed font has some of the letters in {path.name}, so it shows their code points. "
+            "Install one that does, such as Noto Sans CJK, and delete matplotlib's font cache."
+        )
 
 
 def ratings_json(ratings: "Ratings", quantiles: Iterable[int | None], best: Iterable[int]) -> dict[str, Any]:
-    """How the JSON of compare and decide begins.
+    """How the JSON of compare begins, like that of decide.
 
     Args:
         ratings: What was read.

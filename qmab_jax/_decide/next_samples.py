@@ -1,58 +1,81 @@
-"""QLUCB's choice of the next samples, from a table of counts."""
+"""Where the next ratings should go, and about how many the open question will take.
 
-from functools import partial
+Each arm gets a weight: the part of all ratings that it should have had. A batch tops up the arms that fall
+furthest short. The guarantees hold however the arms are sampled, so this rule needs no proof.
+"""
 
-import jax
-import jax.numpy as jnp
+from collections.abc import Callable
+
 import numpy as np
-from jax import Array
 
-from .._base import checks
-from .._base.noise import seed_words
-from .._base.scales import Ordinal
-from .._base.setting import Setting
-from .._engine.allocation import Knowledge, allocate, blank_request, choose, host_device
-from .._engine.batching import prepared
-from .._engine.compiling import compiled
-from .._policies.qlucb import QLUCB
-from .._stores.store import Store
-from .evidence import TUNED_FOR
+from .._bounds.every_look import share
+from .evidence import Evidence
+from .rules import Rules, of_arm
+from .table import Table
 
-_SHORT_SCALE = 32
+FARTHEST = 10**7  # An estimate beyond so many more ratings is no estimate.
+_LEAST_GAP = 0.05  # Keeps a tie from taking every rating.
 
 
-class _Table(Store):
-    """Counts that were never added one by one: `below[k, x]` of arm k's rewards lie under level x."""
+def _weights(pulls: np.ndarray, hub: np.ndarray, gaps: np.ndarray, open_: np.ndarray) -> np.ndarray:
+    """For arms that are each compared with a `hub`. Showing a gap takes ratings in proportion to 1/gap².
 
-    below: Array
-
-    def order_statistic(self, rank: Array) -> Array:
-        method = "compare_all" if self.below.shape[1] <= _SHORT_SCALE else "scan"
-        level = jax.vmap(partial(jnp.searchsorted, method=method))(self.below[:, 1:], rank)
-        return level.astype(jnp.int32)
-
-    def _count_below(self, x: Array) -> Array:
-        return self.below[jnp.arange(len(self.below)), x]
-
-
-def _choose(policy: QLUCB, table: _Table, marks: Array, key: tuple[Array, Array], request: Array) -> Array:
-    return choose(policy, Knowledge.of(table, marks, key), request)
+    A gap counts for one standard error less than it seems, so that bad luck cannot starve an arm. The hub
+    serves every comparison, and gets the root of the sum of squares, which makes the total least.
+    """
+    is_hub = np.arange(pulls.shape[-1]) == hub[..., None]
+    clear = np.maximum(gaps - np.sqrt(1 / (pulls + 1) + 1 / (of_arm(pulls, hub) + 1)) / 2, 0)
+    weights = np.where(open_ & ~is_hub, (clear + _LEAST_GAP) ** -2, 0)
+    shared = np.sqrt((weights**2 * (clear > 0)).sum(axis=-1, keepdims=True))
+    return np.where(is_hub, np.maximum(shared, weights.max(axis=-1, keepdims=True, initial=1)), weights)
 
 
-def next_samples(
-    counts: np.ndarray, declared: bool, tau: float, epsilon: float, delta: float, samples: int
-) -> np.ndarray:
-    """How many of the samples each arm gets, if they are all taken before any answer is seen."""
-    checks.integer("with next, the number of ratings", int(counts.sum()), 0, checks.MAX_PULLS - samples)
-    counts = counts if declared else np.pad(counts, [(0, 0), (1, 1)])  # Levels that nobody has given yet.
-    arms, levels = counts.shape
-    policy = QLUCB(tau, epsilon, delta, tuned_for=TUNED_FOR)
-    arguments = (
-        prepared(policy, Setting.of(arms, Ordinal(range(levels)))),
-        _Table(counts.sum(axis=1, dtype=np.int32), (counts.cumsum(axis=1) - counts).astype(np.int32)),  # type: ignore[arg-type]
-        np.unique(counts, axis=0, return_inverse=True)[1].reshape(-1).astype(np.uint32),
-        seed_words(0),
-    )
-    program = compiled(_choose, (*arguments, blank_request(arms)), host_device())
-    ready = partial(program, *jax.device_put(arguments, host_device()))
-    return np.bincount(allocate(ready, samples, 0, np.ones(arms, bool), np.zeros(arms, int)), minlength=arms)
+def to_find_a_winner(rules: Rules, evidence: Evidence, among: np.ndarray | None = None) -> np.ndarray:
+    """Weights for the leader, and for the arms that are not yet behind it or that block its certificate."""
+    table = evidence.table
+    among = np.ones(table.pulls.shape, bool) if among is None else among
+    leader = np.lexsort((*rules.standing(evidence), among))[..., -1]
+    level = rules.deciding_level(of_arm(evidence.quantiles, leader))
+    shares = share(table.at_least(level), table.pulls)
+    blocking = (evidence.ceilings > of_arm(evidence.reach, leader)) & ~of_arm(evidence.certified, leader)
+    open_ = among & (~rules.behind(table, leader, level[..., 0]) | blocking)
+    gaps = np.where(table.pulls > 0, of_arm(shares, leader) - shares, 0)
+    return _weights(table.pulls, leader, gaps, open_)
+
+
+def to_judge_against_control(rules: Rules, table: Table, undecided: np.ndarray) -> np.ndarray:
+    """Weights for the control, and for the arms that have no verdict yet."""
+    control = np.full(table.pulls.shape[:-1], rules.control)
+    return _weights(table.pulls, control, rules.widest_gaps(table), undecided)
+
+
+def spread(pulls: np.ndarray, weights: np.ndarray, samples: int) -> np.ndarray:
+    """Whole numbers that add up to `samples`, and bring `pulls` nearest to the proportions of `weights`.
+
+    >>> spread(np.array([10, 0, 50]), np.array([1.0, 1.0, 0.0]), 30).tolist()
+    [10, 20, 0]
+    """
+    filled = np.divide(pulls, weights, out=np.full(weights.shape, np.inf), where=weights > 0)
+    order = np.argsort(filled, axis=-1, kind="stable")
+    had, weight = (np.take_along_axis(values, order, -1).cumsum(axis=-1) for values in (pulls, weights))
+    waterline = ((had + samples) / weight).min(axis=-1, keepdims=True)
+    exact = np.maximum(waterline * weights - pulls, 0)
+    whole = np.floor(exact).astype(np.int64)
+    by_remainder = np.argsort(np.argsort(whole - exact, axis=-1, kind="stable"), axis=-1)
+    return whole + (by_remainder < samples - whole.sum(axis=-1, keepdims=True))
+
+
+def ratings_until(settled: Callable[[Table], bool], table: Table, weights: np.ndarray) -> int | None:
+    """About how many more ratings, spread by `weights`, make `settled` true at the present shares."""
+    weights = np.maximum(weights, weights.max() / 1000)  # A settled arm must keep up, to stay settled.
+
+    def enough(samples: float) -> bool:
+        return settled(table.grown(table.pulls + spread(table.pulls, weights, int(samples))))
+
+    few, many = 5.0, float(FARTHEST)
+    if not enough(many):
+        return None
+    while many > 1.15 * few:
+        middle = (few * many) ** 0.5
+        few, many = (few, middle) if enough(middle) else (middle, many)
+    return max(int(float(f"{many:.2g}")), 10)

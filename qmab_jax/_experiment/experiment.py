@@ -12,7 +12,9 @@ import numpy as np
 from .._base import checks
 from .._base.files import user_path
 from .._base.scales import Scale
-from .._decide.decision import MAX_BATCH, decision_for
+from .._decide.answers import decision_for_answers
+from .._decide.decision import MAX_BATCH
+from .._decide.question import Question
 from .._decide.report import Decision
 from .._policies.base import Policy
 from .events import now, steps_of
@@ -159,22 +161,36 @@ class Experiment:
             )
 
     def decide(
-        self, *, tau: float | None = None, epsilon: float | None = None, delta: float | None = None
+        self,
+        *,
+        tau: float | None = None,
+        epsilon: float | None = None,
+        delta: float | None = None,
+        control: Hashable | None = None,
+        good: Any = None,
+        final: bool = False,
+        shared_raters: bool = False,
     ) -> Decision:
         """What `qmab_jax.decide` makes of the counted answers. It holds whichever policy gathered them.
 
-        The arguments default to the policy's own, and then to 0.5, 0.05 and 0.05.
+        `tau`, `epsilon` and `delta` default to the policy's own, and then to 0.5, 0.05 and 0.05.
+        `control` defaults to the experiment's.
         """
         own: Any = self.policy if hasattr(self.policy, "tau") else None
-        with self._lock:
-            self._settle()
-            ratings = self._history.ratings(self.arms, self.scale)
-        return decision_for(
-            ratings,
+        question = Question(
             getattr(own, "tau", 0.5) if tau is None else tau,
             getattr(own, "epsilon", 0.05) if epsilon is None else epsilon,
             getattr(self.policy, "delta", 0.05) if delta is None else delta,
+            self._setup.control.arm if control is None and self._setup.control else control,
+            good,
+            final,
+            shared_raters,
         )
+        with self._lock:
+            self._settle()
+            names, answers = self.arms, self._history.part()
+            held, awaited = len(self._ledger.held), len(self._ledger.open)
+        return decision_for_answers(names, self.scale, *answers, question, held=held, awaited=awaited)
 
     def close(self) -> None:
         """Release the log. `status` and `decide` go on working."""

@@ -1,14 +1,11 @@
 """The answers that count, in the order in which a policy meets them."""
 
 from array import array
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from .._base.scales import Ordinal, Scale
 from .._engine.allocation import GOLDEN
-from .._ratings import Ratings
 
 Count = tuple[int, float, int]  # An arm, a reward, and how often the arm gave it.
 
@@ -34,20 +31,6 @@ class History:
 
     def part(self, start: int = 0, stop: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         return np.frombuffer(self._arms[start:stop], np.intc), np.frombuffer(self._rewards[start:stop])
-
-    def ratings(self, names: tuple[Hashable, ...], scale: Scale) -> Ratings:
-        """As counts. The levels of a continuous scale are the rewards seen, and its ends if it has both."""
-        arms, rewards = self.part()
-        levels: Any
-        if isinstance(scale, Ordinal):
-            levels, positions, declared = scale.levels, rewards.astype(np.int64), True
-        else:
-            declared = bool(np.isfinite([scale.low, scale.high]).all())
-            levels = np.union1d(rewards, [scale.low, scale.high] if declared else []).tolist()
-            positions = np.searchsorted(levels, rewards)
-        counts = np.zeros((len(names), len(levels)), np.int64)
-        np.add.at(counts, (arms, positions), 1)
-        return Ratings(names, tuple(levels), counts, declared=declared)  # type: ignore[arg-type]
 
 
 def mixed(counts: Sequence[Count]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,9 +1,15 @@
 """The colours, dashes and text handling that every picture shares. Nothing here touches `rcParams`."""
 
+import functools
+import re
 import unicodedata
-from typing import Any
+from typing import Any, TypeVar
 
+from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 from matplotlib.ticker import Formatter, FuncFormatter
 
 # Okabe and Ito's palette, less the yellow that vanishes on white.
@@ -13,6 +19,9 @@ GREY = "#777777"
 _DASHES = ("-", "--", "-.", ":")
 _LONGEST_LABEL = 60
 _ZERO_WIDTH_SPACE = "\u200b"
+_CODE_POINT = re.compile(r"<U\+[0-9A-F]{4,6}>")
+
+Drawing = TypeVar("Drawing", bound=Axes | FigureBase)
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -20,14 +29,55 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": PALETTE[index % len(PALETTE)], "linestyle": _DASHES[index % len(_DASHES)]}
 
 
-def as_text(label: object) -> str:
-    """A user's label in the form that matplotlib shows as typed. A very long one loses its middle."""
-    text = "".join(
-        letter.encode("unicode_escape").decode() if unicodedata.category(letter) in ("Cc", "Cs") else letter
-        for letter in str(label)
+@functools.cache
+def _family_with(letter: str) -> str | None:
+    """An installed font that has the letter: "" if matplotlib's own does, and None if none does."""
+    if font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_char_index(ord(letter)):
+        return ""
+    fonts = sorted(font_manager.fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name))
+    # Last Resort has a box for every letter.
+    plain = (font for font in fonts if font.style == "normal" and "Last Resort" not in font.name)
+    return next(
+        (font.name for font in plain if font.weight == 400 and ord(letter) in _letters_of(font.fname)), None
     )
-    if len(text) > _LONGEST_LABEL:
-        text = f"{text[: _LONGEST_LABEL // 2]}…{text[1 - _LONGEST_LABEL // 2 :]}"
+
+
+@functools.cache
+def _letters_of(font_file: str) -> frozenset[int]:
+    try:
+        font = FT2Font(font_file)
+    except (OSError, RuntimeError):  # It was removed after matplotlib listed it.
+        return frozenset()
+    return frozenset(font.get_charmap() if font.scalable else ())
+
+
+def _drawable(letter: str) -> str:
+    if unicodedata.category(letter) in ("Cc", "Cs"):
+        return letter.encode("unicode_escape").decode()
+    return letter if letter.isascii() or _family_with(letter) is not None else f"<U+{ord(letter):04X}>"
+
+
+def legible(drawing: Drawing) -> Drawing:
+    """Give each text the installed fonts that its letters need, after its own."""
+    for text in drawing.findobj(Text):
+        needed = {_family_with(letter) for letter in text.get_text() if not letter.isascii()}
+        if families := sorted(filter(None, needed)):
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *families])))
+    return drawing
+
+
+def lacks_a_font(figure: FigureBase) -> bool:
+    return any(_CODE_POINT.search(text.get_text()) for text in figure.findobj(Text))
+
+
+def as_text(label: object, longest: int = _LONGEST_LABEL) -> str:
+    """A user's label in the form that matplotlib shows as typed. A very long one loses its middle.
+
+    A letter that no installed font has is spelled as its code point, since boxes would all look alike.
+    """
+    text = "".join(map(_drawable, str(label)))
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
     text = text.replace("$", r"\$")
     # A legend leaves out labels that are empty or begin with an underscore.
     return _ZERO_WIDTH_SPACE + text if text[:1] in ("", "_") else text
@@ -63,4 +113,4 @@ def finish(ax: Axes, x: str, y: str, legend_title: str | None = None) -> Axes:
             edgecolor="none",
             ncols=1 + entries // 13,
         )
-    return ax
+    return legible(ax)

@@ -1,0 +1,51 @@
+"""A decision from the answers that an experiment has counted."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._base.scales import Ordinal, Scale
+from .decision import report
+from .findings import Findings
+from .phrases import counted
+from .question import Layout, Question
+from .report import Decision
+from .rules import Rules
+from .table import Table
+
+
+def decision_for_answers(
+    names: Sequence[Hashable],
+    scale: Scale,
+    arms: np.ndarray,
+    rewards: np.ndarray,
+    question: Question,
+    *,
+    held: int,
+    awaited: int,
+) -> Decision:
+    """`arms` and `rewards` have an entry for each answer. `held` more wait behind `awaited` open tickets.
+
+    The levels of a continuous scale are the rewards seen, and its ends if it has both.
+    """
+    if isinstance(scale, Ordinal):
+        layout, positions = Layout(names, scale.levels, True, complete=True), rewards.astype(np.int64)
+    else:
+        bounded = bool(np.isfinite([scale.low, scale.high]).all())
+        levels = np.union1d(rewards, [scale.low, scale.high] if bounded else [])
+        layout = Layout(names, levels.tolist(), bounded, complete=False)
+        positions = np.searchsorted(levels, rewards)
+    found = Findings(
+        Rules(question, layout), Table.of_ratings(arms, positions, len(names), len(layout.levels))
+    )
+    decision = report(found, 0)
+    if not held:
+        return decision
+    waiting = (
+        f"{counted(held, 'answer')} {'is' if held == 1 else 'are'} held, and not counted yet, behind earlier "
+        f"tickets that have no answer ({awaited:,} open). Answer those tickets, or cancel them."
+    )
+    if found.settled:
+        return replace(decision, cautions=[waiting, *decision.cautions])
+    return replace(decision, explanation=f"{decision.explanation} {waiting}")
