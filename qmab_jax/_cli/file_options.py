@@ -16,6 +16,8 @@ from .output import print_note
 if TYPE_CHECKING:
     from .._ratings import Ratings
 
+_FLAGS = [field for field in fields(ReadOptions) if field.metadata["flag_type"] is not None]
+
 ByOption = Annotated[
     list[str] | None,
     Option("--by", metavar="COLUMN", help="Treat each value of this column as a group of its own."),
@@ -33,7 +35,7 @@ def reads_ratings(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
-        given = {name: arguments.pop(name) for name in ReadOptions.names()}
+        given = {name: arguments.pop(name) for name in (field.name for field in _FLAGS)}
         if given["levels"] is not None:
             given["levels"] = split_levels(given["levels"])
         with naming_flags():
@@ -41,7 +43,7 @@ def reads_ratings(command: Callable[..., None]) -> Callable[..., None]:
 
     parameters: list[inspect.Parameter] = []
     for own in inspect.signature(command).parameters.values():
-        parameters += map(_flag, fields(ReadOptions)) if own.name == "reading" else [own]
+        parameters += map(_flag, _FLAGS) if own.name == "reading" else [own]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {one.name: one.annotation for one in parameters}
     return with_flags
@@ -78,13 +80,16 @@ def groups_from_flags(file: Path, by: list[str], reading: ReadOptions) -> dict[s
 
 
 def split_levels(text: str) -> list[str] | list[int | float]:
-    """The levels in ``A,B,C``: numbers if all print back as typed, so that JSON has numbers too.
+    """The levels in ``1-5`` or ``A,B,C``: numbers if all print back as typed, so that JSON has numbers too.
 
     >>> split_levels('bad, "fine, thanks", good'), split_levels("1,1.5,2")
     (['bad', 'fine, thanks', 'good'], [1, 1.5, 2])
     """
+    from .._ratings.levels import checked_levels, level_range
     from .._ratings.numerals import parse_number
 
+    if level_range(text):
+        return list(checked_levels(text))
     cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
     labels = [cell.strip() for cell in cells]
     numbers = [number for label in labels if (number := parse_number(label)) is not None]

@@ -24,11 +24,15 @@ def as_text(value: object) -> str:
 
 def tidy(text: str) -> str:
     """Text without stray spaces or invisible characters."""
+    if text.isascii() and "\x1a" not in text:
+        return " ".join(text.split())
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
 def fold(text: str) -> str:
     """The form in which two spellings of one label are equal."""
+    if text.isascii():
+        return tidy(text).lower()
     return tidy(text).translate(_NARROW).translate(_PLAIN_PUNCTUATION).casefold()
 
 

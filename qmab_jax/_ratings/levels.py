@@ -1,16 +1,20 @@
 """A declared scale: its order, and which level a label means."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from difflib import SequenceMatcher
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .labels import as_text, label_key, listing, quote, tidy
+from .labels import as_text, fold, label_key, listing, quote, tidy
 from .limits import MAX_LEVELS
 from .numerals import parse_number
 from .options import option
+
+_RANGE = re.compile(r"([+-]?\d{1,18}) ?(?:-|\.\.|to) ?([+-]?\d{1,18})")
 
 
 class LevelMatcher:
@@ -61,7 +65,7 @@ class LevelMatcher:
             gaps = [(abs(key - wanted), at) for at, key in enumerate(keys) if not isinstance(key, str)]
             if gaps:
                 return self.levels[min(gaps)[1]]
-        likeness = [SequenceMatcher(None, str(wanted)[:200], str(key)).ratio() for key in keys]
+        likeness = [SequenceMatcher(None, str(wanted)[:200], str(key)[:200]).ratio() for key in keys]
         return self.levels[likeness.index(max(likeness))]
 
 
@@ -70,14 +74,31 @@ def _loose_key(text: str) -> str | float:
     return label_key(text) if number is None else number
 
 
+def level_range(text: str) -> range | None:
+    """The whole numbers that text such as "1-5" spans, in the order written.
+
+    >>> list(level_range("-1-2")), list(level_range("3..1"))
+    ([-1, 0, 1, 2], [3, 2, 1])
+    """
+    match = _RANGE.fullmatch(fold(text))
+    if not match:
+        return None
+    first, last = map(int, match.groups())
+    return range(first, last + 1) if first <= last else range(first, last - 1, -1)
+
+
 def checked_levels(levels: Any) -> tuple[Any, ...]:
-    """The levels argument, a sequence or a scale that has ``levels``, as a tuple of plain values."""
+    """The levels argument as a tuple of plain values. It is a sequence, a range as text, or a scale."""
     levels = getattr(levels, "levels", levels)
+    if isinstance(levels, str):
+        levels = level_range(levels) or levels
     if isinstance(levels, str | bytes | Set) or not isinstance(levels, Iterable):
-        raise ValueError(f"levels must be a list, worst first; got {levels!r}.")
-    levels = tuple(level.item() if isinstance(level, np.generic) else level for level in levels)
+        raise ValueError(f"levels must be a list, worst first, or a range such as '1-5'; got {levels!r}.")
+    levels = tuple(
+        one.item() if isinstance(one, np.generic) else one for one in islice(levels, MAX_LEVELS + 1)
+    )
     if len(levels) > MAX_LEVELS:
-        raise ValueError(f"levels has {len(levels):,} entries; the limit is {MAX_LEVELS:,}.")
+        raise ValueError(f"levels has more entries than the limit of {MAX_LEVELS:,}.")
     if not all(tidy(as_text(level)) for level in levels):
         raise ValueError(f"levels has an empty entry: {listing(levels)}.")
     return levels

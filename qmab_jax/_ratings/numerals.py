@@ -8,15 +8,23 @@ from .labels import fold, quote
 from .limits import MAX_RATINGS
 from .options import option
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?")
+_NUMBER = re.compile(r"[+-]?(\d+(?:[.,]\d*)?|[.,]\d+)(e[+-]?\d{1,3})?")
 _ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _THOUSANDS = re.compile(r"([1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,]0+)?")
 # Spreadsheets keep a number as text by writing '4 or ="4".
 _KEPT_AS_TEXT = re.compile(r"'(.+)|=\"(.+)\"")
+_LONGEST_NUMBER = 400
+_SMALL = r"([+-]?\d{1,3}(?:[.,]\d)?)"
+_WORDS = r"([^\W\d_]\D*?)"
+_NUMBER_FIRST = re.compile(rf"\(?{_SMALL}(?: ?[-=:.)_(]+ ?| (?=stars?$)){_WORDS}\)?")
+_NUMBER_THEN_SPACE = re.compile(rf"{_SMALL} {_WORDS}")
+_NUMBER_LAST = re.compile(rf"{_WORDS} ?(?:\(|[=:] ?|- ){_SMALL}\)?")
 
 
 def parse_number(text: str) -> int | float | None:
     """The finite number that text spells with a decimal point or comma, an int where whole."""
+    if len(text) > _LONGEST_NUMBER:
+        return None
     text = fold(text)
     if kept := _KEPT_AS_TEXT.fullmatch(text):
         text = kept[1] or kept[2]
@@ -28,6 +36,22 @@ def parse_number(text: str) -> int | float | None:
     # Fifteen digits, as spreadsheets show, make 0.30000000000000004 the level 0.3.
     number = exact if exact == int(exact) else float(f"{exact:.15g}")
     return int(number) if number == int(number) else float(number)
+
+
+def numbered_label(text: str, loosely: bool = False) -> tuple[int | float, str] | None:
+    """The number and the words of a label that has both. Loosely, a space alone may part them.
+
+    >>> numbered_label("5 - Excellent"), numbered_label("Poor (1)"), numbered_label("2 weeks")
+    ((5, 'excellent'), (1, 'poor'), None)
+    """
+    text = fold(text) if len(text) <= _LONGEST_NUMBER else ""
+    if match := _NUMBER_FIRST.fullmatch(text) or (loosely and _NUMBER_THEN_SPACE.fullmatch(text)):
+        number, words = match.groups()
+    elif match := _NUMBER_LAST.fullmatch(text):
+        words, number = match.groups()
+    else:
+        return None
+    return parse_number(number) or 0, words
 
 
 def parse_outcome(text: str, decimal_mark: str) -> int | float | None:
@@ -50,7 +74,7 @@ def parse_count(text: str, decimal_mark: str = ".") -> int:
             f"the mark in the count {quote(text)} could set off decimals or thousands. "
             "Write counts as plain whole numbers."
         )
-    thousands = _THOUSANDS.fullmatch(folded)
+    thousands = _THOUSANDS.fullmatch(folded[:_LONGEST_NUMBER])
     number = parse_number(thousands[1].replace(thousands[2], "") if thousands else folded)
     if not isinstance(number, int) or not 0 <= number <= MAX_RATINGS:
         raise ValueError(f"the count {quote(text)} is not a whole number from 0 to {MAX_RATINGS:.0e}.")

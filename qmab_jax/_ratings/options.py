@@ -1,7 +1,7 @@
 """The reader's options, listed once. Flags, keywords, their help and a study's keys all come from here."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
@@ -22,20 +22,34 @@ _REPEATED = list[str] | None
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a table of ratings."""
+    """How to read a table of ratings. An option with no type for a flag is for Python alone."""
 
     arm: str | Sequence[str] | None = _option(
         "The column that names the arm, or several that do so together.", "COLUMN", _REPEATED
     )
-    outcome: str | None = _option("The column of ratings.", "COLUMN")
+    outcome: str | Sequence[str] | None = _option(
+        "The column of ratings, or several that all rate the row's arm.", "COLUMN", _REPEATED
+    )
     count: str | None = _option("A column that says how many ratings each row stands for.", "COLUMN")
-    wide: str | None = _option("One arm for each column that matches, as in 'Rate *'.", "PATTERN")
+    wide: str | Sequence[str] | None = _option(
+        "One arm for each column of this name or pattern, as in 'Rate *'.", "PATTERN", _REPEATED
+    )
+    table: str | None = _option(
+        "For a table of counts: whether the arms are its rows or its columns.", "rows|columns"
+    )
     levels: Iterable[Any] | None = _option(
-        "The scale, worst first. Needed unless the outcomes are numbers.", "A,B,C"
+        "The scale, worst first, as a list or a range such as 1-5. Needed unless the outcomes are numbers.",
+        "A,B,C",
     )
     lower_is_better: bool = _option("Small numbers are good.", None, bool, False)
     missing: str | Sequence[str] | None = _option("Further text that means no rating.", "TEXT", _REPEATED)
+    where: str | Sequence[str] | Mapping[str, Any] | None = _option(
+        "Keep only the rows that meet COLUMN=VALUE or COLUMN!=VALUE.", "CONDITION", _REPEATED
+    )
+    min_ratings: int | None = _option("Leave out the arms with fewer ratings than this.", "N", int | None)
+    sheet: str | None = _option("Which sheet of a workbook to read.", "NAME")
     encoding: str | None = _option("A text file's encoding, such as cp1250, if the guess is wrong.", "NAME")
+    raw: bool = _option("Each arm's list holds its ratings one by one, not counts.", None, None, False)
 
     @classmethod
     def names(cls) -> tuple[str, ...]:

@@ -41,5 +41,9 @@ class Ratings:
         """The notes, then one sentence on what was skipped and why."""
         if not self.skipped:
             return list(self.notes)
-        causes = ", ".join(f"{number:,} {cause}" for cause, number in self.skip_reasons.items())
-        return [*self.notes, f"Skipped {self.skipped:,}: {causes}."]
+        return [*self.notes, f"Skipped {described(self.skip_reasons)}."]
+
+
+def described(skips: Mapping[str, int]) -> str:
+    causes = ", ".join(f"{number:,} {cause}" for cause, number in skips.items())
+    return f"{sum(skips.values()):,}: {causes}"

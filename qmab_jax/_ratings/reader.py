@@ -1,190 +1,176 @@
-"""The reader of rating files and DataFrames."""
-
-from __future__ import annotations
+"""From any source of ratings to their counts."""
 
 import os
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._base import checks
-from .columns import Columns, Request, locate_columns
-from .counts import ratings_from_counts
-from .header import Header, find_header
-from .labels import as_text, fold, listing, quote, tidy
-from .levels import category_levels, checked_levels, worst_first
-from .numerals import parse_number
+from .body import Body
+from .cells import Meanings
+from .counts import ratings_from_counts, ratings_from_lists
+from .formats.experiment_log import ExperimentLog
+from .formats.files import open_file
+from .formats.frames import frame_table, is_crosstab
+from .header import as_data, find_header
+from .labels import as_text, fold, listing
+from .layout import Layout, locate
+from .levels import checked_levels
+from .limits import MAX_LEVELS
 from .options import ReadOptions, option
-from .ratings import Ratings
-from .scan import NumberedRows, scan, table_rows
-from .sheets import open_sheets
-from .tally import Tally
+from .ratings import Ratings, described
+from .request import Request
+from .scan import Scan
+from .slips import label_slips, layout_slips, value_label_slips
+from .table import Coded, Remarks, Sheet, Table
+from .tally import NoRatings, Tally
 
-if TYPE_CHECKING:
-    import pandas as pd
+_FOR_COUNTS = ("levels", "lower_is_better", "min_ratings")
 
 
 def read_ratings(source: Any, options: ReadOptions | None = None, /, **keywords: Any) -> Ratings:
-    """Count each arm's ratings in a file, a DataFrame or a table of counts.
+    """Count each arm's ratings in a file, a DataFrame, a table of counts, or lists of ratings.
 
     The options come as one value or as keywords. A ValueError gives the place of a fault and its remedy.
+
+    >>> read_ratings({"old": [2, 3, 2], "new": [3, 3]}, raw=True, levels="1-3").counts.tolist()
+    [[0, 2, 1], [0, 0, 2]]
     """
-    return _read(source, options or ReadOptions.of(**keywords), ())[""]
+    return read_groups(source, (), options or ReadOptions.of(**keywords))[""]
 
 
 def read_groups(
     source: Any, by: str | Sequence[str], options: ReadOptions | None = None
 ) -> dict[str, Ratings]:
     """The ratings for each value of the column `by`, or each combination of several, by the group's name."""
-    return _read(source, options or ReadOptions(), _texts(by))
+    options = options or ReadOptions()
+    if isinstance(options.levels, Iterable) and iter(options.levels) is options.levels:
+        options = replace(options, levels=list(islice(options.levels, MAX_LEVELS + 1)))  # It is read twice.
+    request = Request.of(options, by)
+    given = {name: getattr(options, name) for name in options.given()}
+    if request.by:
+        given["by"] = by
+    raw = checks.flag("raw", given.pop("raw", False))
+    if isinstance(source, str | os.PathLike):
+        if raw:
+            raise ValueError(f"{option('raw', True)} is for lists in Python, not for a file.")
+        try:
+            return _read_file(os.fspath(source), options, request, given)
+        except ValueError as error:
+            name = "standard input" if os.fspath(source) == "-" else os.fspath(source)
+            raise ValueError(f"{name}: {error}") from None
+    if not isinstance(source, Iterable):
+        raise TypeError(f"ratings must be a path, a DataFrame or a table of counts, got {source!r}")
+    if raw:
+        _refuse_others(given, [*_FOR_COUNTS, "missing"], "applies to a file or a DataFrame, not to lists")
+        return {"": ratings_from_lists(source, request)}
+    if hasattr(source, "columns") and (set(given) - set(_FOR_COUNTS) or not is_crosstab(source)):
+        _refuse_others(given, set(given) - {"sheet", "encoding"}, "applies to a file, not to a DataFrame")
+        return _read_table(frame_table(source, request), request)
+    _refuse_others(given, _FOR_COUNTS, "applies to a file or a DataFrame, not to counts")
+    return {"": ratings_from_counts(source, **given)}
 
 
-def _read(source: Any, options: ReadOptions, by: tuple[str, ...]) -> dict[str, Ratings]:
-    lower_is_better = checks.flag("lower_is_better", options.lower_is_better)
-    layout = [name for name in options.given() if name not in ("levels", "lower_is_better")] + ["by"] * bool(
-        by
-    )
-    is_path = isinstance(source, str | os.PathLike)
-    if not is_path and not (hasattr(source, "columns") and (layout or not _is_crosstab(source))):
-        if not isinstance(source, Iterable):
-            raise TypeError(f"ratings must be a path, a DataFrame or a table of counts, got {source!r}")
-        if layout:
-            named = option(layout[0], getattr(options, layout[0], None))
-            raise ValueError(f"{named} applies to a file or a DataFrame, not to counts")
-        return {"": ratings_from_counts(source, levels=options.levels, lower_is_better=lower_is_better)}
-    outcome, count, wide = (
-        None if name is None else as_text(name) for name in (options.outcome, options.count, options.wide)
-    )
-    request = Request(_texts(options.arm), outcome, count, wide, by)
-    scale = None if options.levels is None else worst_first(checked_levels(options.levels), lower_is_better)
-    missing = _texts(options.missing)
-    if not is_path:
-        return _read_frame(source, request, scale, lower_is_better, missing)
-    try:
-        return _read_file(
-            Path(source).expanduser(), request, scale, lower_is_better, missing, options.encoding
-        )
-    except ValueError as error:
-        raise ValueError(f"{os.fspath(source)}: {error}") from None
-
-
-def _is_crosstab(frame: Any) -> bool:
-    """Whether a DataFrame has its arms in its index, and nothing but numbers under named levels."""
-    if not hasattr(frame, "index") or any(getattr(dtype, "kind", "O") not in "iuf" for dtype in frame.dtypes):
-        return False
-    return frame.columns.name is not None or frame.index.inferred_type in ("string", "categorical")
-
-
-def _texts(values: object) -> tuple[str, ...]:
-    if values is None:
-        return ()
-    if isinstance(values, Iterable) and not isinstance(values, str):
-        return tuple(map(as_text, values))
-    return (as_text(values),)
+def _refuse_others(given: dict[str, Any], allowed: Iterable[str], reason: str) -> None:
+    for name, value in given.items():
+        if name not in allowed:
+            raise ValueError(f"{option(name, value if isinstance(value, str) else None)} {reason}.")
 
 
 def _read_file(
-    path: Path,
-    request: Request,
-    levels: tuple[Any, ...] | None,
-    lower_is_better: bool,
-    missing: Sequence[str],
-    encoding: str | None,
+    path: str, options: ReadOptions, request: Request, given: dict[str, Any]
 ) -> dict[str, Ratings]:
-    header = find_header(open_sheets(path, encoding), request)
+    opened = open_file(path, options.sheet, options.encoding)
+    if isinstance(opened, ExperimentLog):
+        _refuse_others(
+            given, _FOR_COUNTS, "is not for an experiment's log, which names its arms and outcomes"
+        )
+        return {"": opened.ratings(request)}
+    return _read_table(opened, request) if isinstance(opened, Table) else _read_sheets(opened, request)
+
+
+def _read_sheets(sheets: list[Sheet], request: Request) -> dict[str, Ratings]:
+    header = find_header(sheets, request)
     sheet = header.sheet
-    columns = locate_columns(header.cells, request)
-    tally = Tally(levels, lower_is_better, missing, sheet.decimal_mark)
-    names, rows_above = header.cells, header.number
-    if request == Request() and _is_a_rating(header, columns, tally):
-        names, rows_above = [str(at + 1) for at in range(len(names))], rows_above - 1
-        columns = replace(columns, notes=("There is no header: arms are from the first column.",))
-    rows = islice(enumerate(sheet.rows(), start=1), rows_above, None)
-    groups = _count_groups(table_rows(rows, names, sheet.delimiter, tally), names, columns, tally)
-    return {name: replace(ratings, notes=sheet.notes + ratings.notes) for name, ratings in groups.items()}
+    layout = locate(header.columns, request)
+    meanings = Meanings(request.levels, request.missing, sheet.decimal_mark)
+    if not (request.names or request.table) and (headless := as_data(header, layout, meanings)):
+        header = headless
+        layout = replace(layout, inferred="There is no header: arms are from the first column.")
+    remarks = Remarks(notes=[*sheet.notes, *header.notes()], cautions=list(sheet.cautions))
+    if sheet.title is not None and len(sheets) > 1:
+        remarks.notes.insert(0, f"The ratings are from the sheet {listing([sheet.title])}.")
+    body = Body(header, layout, meanings, remarks, is_counts=bool(request.table))
+    return _count(Table(header.columns, header.below, body.blocks), layout, request, meanings, remarks)
 
 
-def _count_groups(
-    rows: NumberedRows, header: list[str], columns: Columns, tally: Tally
+def _read_table(table: Table, request: Request) -> dict[str, Ratings]:
+    layout, remarks = locate(table.columns, request), Remarks(notes=list(table.notes))
+    scales = {table.columns[at].levels for at in layout.outcomes}
+    if request.levels is None and len(scales) == 1 and (scale := scales.pop()):
+        request = replace(request, levels=_own_scale(scale, request, remarks))
+    return _count(table, layout, request, Meanings(request.levels, request.missing), remarks)
+
+
+def _own_scale(scale: tuple[Any, ...], request: Request, remarks: Remarks) -> tuple[Any, ...]:
+    """The scale that the table declares, without the levels that mean no rating."""
+    asked, usual = Meanings(None, request.missing), Meanings(None)
+
+    def is_kept(level: Any) -> bool:
+        text = level if isinstance(level, str) else as_text(level)
+        if isinstance(level, Coded) and fold(level) != "none":
+            return not asked.means_no_rating(text)
+        return usual.means_no_rating(text) or not asked.means_no_rating(text)
+
+    levels = tuple(filter(is_kept, scale))[:: -1 if request.lower_is_better else 1]
+    if any(isinstance(level, Coded) for level in levels):
+        remarks.cautions += value_label_slips(levels)
+        remarks.notes.append(f"The scale is from the file's value labels, worst first: {listing(levels)}.")
+    return checked_levels([str(level) if isinstance(level, Coded) else level for level in levels])
+
+
+def _count(
+    table: Table, layout: Layout, request: Request, meanings: Meanings, remarks: Remarks
 ) -> dict[str, Ratings]:
-    if not columns.by:
-        return {"": _count(rows, header, columns, tally)}
-    groups: dict[str, list[Any]] = {}
-    for numbered in rows:
-        groups.setdefault(" / ".join(tidy(numbered[1][at]) for at in columns.by), []).append(numbered)
-    return {name: _count(groups[name], header, columns, deepcopy(tally)) for name in sorted(groups)}
-
-
-def _count(rows: NumberedRows, header: list[str], columns: Columns, tally: Tally) -> Ratings:
+    remarks.notes += filter(None, [layout.inferred, *layout.notes])
+    scan = Scan(table.columns, layout, request, meanings, remarks)
     try:
-        scan(rows, header, columns, tally)
-        return tally.finish(sort_arms=not columns.wide_arms, notes=columns.notes)
+        tallies = scan.run(table.blocks(scan.used))
+        about_filters = list(remarks.cautions) if request.where else []
+        remarks.cautions += [*layout_slips(table, layout, request, meanings), *label_slips(meanings)]
+        try:
+            return _finished(tallies, layout, request, remarks)
+        except NoRatings as error:
+            raise ValueError(" ".join([str(error), *about_filters])) from None
     except ValueError as error:
-        if not columns.notes:
+        if not layout.inferred:
             raise
         # The fault may lie in the columns that were inferred.
         raise ValueError(
-            f"{error} {' '.join(columns.notes)} {option('arm')} and {option('outcome')} choose others."
+            f"{error} {layout.inferred} {option('arm')} and {option('outcome')} choose others."
         ) from None
 
 
-def _is_a_rating(header: Header, columns: Columns, tally: Tally) -> bool:
-    """Whether what was taken for the header of two columns is already data."""
-    arm, outcome = header.cells[columns.arm[0]], header.cells[columns.outcomes[0]]
-    if not (tally.is_level(outcome) or tally.is_missing(outcome) or parse_number(outcome) is not None):
-        return False
-    if any(fold(arm) == fold(cell) for row in header.below for cell in row[columns.arm[0] :][:1]):
-        return True
-    raise ValueError(
-        f"row {header.number} ({listing([arm, outcome])}) could be a header or a rating. "
-        f"Add a header, or name the columns with {option('arm')} and {option('outcome')}."
-    )
-
-
-def _read_frame(
-    frame: Any,
-    request: Request,
-    levels: tuple[Any, ...] | None,
-    lower_is_better: bool,
-    missing: Sequence[str],
+def _finished(
+    tallies: dict[str, Tally], layout: Layout, request: Request, remarks: Remarks
 ) -> dict[str, Ratings]:
-    import pandas as pd
-
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"source must be a path or a DataFrame; got {quote(type(frame).__name__)}.")
-    row_labels = frame.index
-    header = [as_text(name) for name in frame.columns]
-    # A groupby leaves the arms in the index.
-    index_names = [as_text(name) for name in frame.index.names]
-    if request.found_in(header + index_names) > request.found_in(header):
-        frame = frame.reset_index(allow_duplicates=True)
-        header = [as_text(name) for name in frame.columns]
-    columns = locate_columns(header, request)
-    if levels is None:
-        levels = category_levels([frame.dtypes.iloc[at] for at in columns.outcomes], lower_is_better)
-
-    used = [*columns.by, *columns.arm, *columns.outcomes, *([] if columns.count is None else [columns.count])]
-    packed = replace(
-        columns,
-        arm=tuple(map(used.index, columns.arm)),
-        outcomes=tuple(map(used.index, columns.outcomes)),
-        by=tuple(range(len(columns.by))),
-        count=None if columns.count is None else len(used) - 1,
-    )
-    rows: Any = zip(*(_column_text(frame.iloc[:, at]) for at in used), strict=True)
-    tally = Tally(levels, lower_is_better, missing)
-    return _count_groups(zip(row_labels, rows, strict=True), [header[at] for at in used], packed, tally)
-
-
-def _column_text(column: pd.Series) -> Iterable[str]:
-    try:
-        codes, values = column.factorize()
-    except TypeError:
-        raise ValueError(
-            f"column {quote(column.name)} holds lists or other collections, not labels."
-        ) from None
-    texts = [*map(as_text, values.to_numpy()), ""]  # A missing value has the code -1.
-    return map(texts.__getitem__, codes.tolist())
+    sort_arms = bool(layout.arm) and not request.table  # A table of counts has an order of its own.
+    if not layout.by:
+        return {"": tallies[""].finish(remarks, sort_arms=sort_arms)}
+    notes = list(remarks.notes)
+    if remarks.skips:
+        notes.append(f"Before grouping, skipped {described(remarks.skips)}.")
+    groups, empty = {}, {}
+    for name, tally in tallies.items():
+        try:
+            groups[name] = tally.finish(Remarks(notes=notes, cautions=remarks.cautions), sort_arms=sort_arms)
+        except NoRatings as error:
+            empty[name] = f"The group {listing([name])} is left out, as {error}"
+    if not groups:
+        causes = f"; skipped {described(remarks.skips)}" if remarks.skips else ""
+        raise NoRatings(" ".join([f"no group has ratings{causes}.", *list(empty.values())[:1]]))
+    left_out = list(empty.values())
+    if len(left_out) > 5:
+        left_out = [f"Left out for having no ratings are the groups {listing(empty)}."]
+    return {name: replace(ratings, notes=(*ratings.notes, *left_out)) for name, ratings in groups.items()}

@@ -4,166 +4,171 @@ Rows are counted by their raw cells, and each different cell is interpreted once
 a large file costs a dictionary look-up a rating, and a fault is reported without reading on.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable
-from operator import itemgetter
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
-from .columns import Columns
-from .labels import fold, quote, tidy
-from .numerals import parse_count
-from .sheets import Row
+from .cells import Key, Meanings, key_of, name_of, natural_order
+from .filters import Filter
+from .labels import quote, tidy
+from .layout import Layout, Slot
+from .limits import MAX_CELL_CHARACTERS, MAX_GROUPS
+from .options import option
+from .request import Request
+from .surveys import Previews
+from .table import UNSAVED_FORMULA, Block, Column, Remarks
 from .tally import Tally
 
-NumberedRows = Iterable[tuple[Any, Row]]
-Meaning = TypeVar("Meaning")
-
-_SUMMARY_WORDS = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "median", "count"})
-_SUMMARY_SPELLINGS = {
-    case(word) for word in _SUMMARY_WORDS for case in (str.lower, str.upper, str.title, str.capitalize)
-}
-_FOOTER_ROWS = 5
-_BLANKS = " \t\r\n\xa0\x1a\ufeff"
+Cells = tuple[str, ...]
 
 
-def table_rows(rows: NumberedRows, header: Row, delimiter: str | None, tally: Tally) -> NumberedRows:
-    """The rows of a file that hold data, each as long as the header."""
-    width = len(header)
-    last_rows: deque[tuple[int, Row]] = deque()
-    words_in_data: set[str] = set()
-    for numbered in rows:
-        number, row = numbered
-        # The first cell alone settles most rows.
-        if not row or not (row[0].strip(_BLANKS) or "".join(row).strip(_BLANKS)) or row == header:
-            continue
-        if len(row) < width:
-            row += [""] * (width - len(row))
-        elif len(row) > width and delimiter and tidy("".join(row[width:])):
-            raise ValueError(
-                f"row {number:,} has {len(row)} cells, but the header has {width}. "
-                f"Put quotation marks around any cell that contains {delimiter!r}."
-            )
-        last_rows.append(numbered)
-        if len(last_rows) > _FOOTER_ROWS:
-            earlier = last_rows.popleft()
-            if earlier[1][0] in _SUMMARY_SPELLINGS:
-                words_in_data.add(earlier[1][0].lower())
-            yield earlier
-    yield from _without_summaries(list(last_rows), words_in_data, tally)
+class Scan:
+    """Takes blocks of rows, and gives a tally for each group. Without groups there is one, named ""."""
 
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        layout: Layout,
+        request: Request,
+        meanings: Meanings,
+        remarks: Remarks,
+    ) -> None:
+        self._columns, self._layout, self._request = columns, layout, request
+        self._meanings, self._remarks = meanings, remarks
+        self._filters = list(map(Filter, request.where, layout.where))
+        self._previews = Previews(columns)
+        self.used = sorted({*layout.used, *self._previews.used})
+        # For each slot, how often each combination of group, arm, outcome and count cells was met.
+        self._seen: list[Counter[Cells]] = [Counter() for _ in layout.slots]
+        self._groups: dict[Key, tuple[str, Tally]] = {}
+        self._tallies: dict[Cells, Tally] = {}
+        self._arms: dict[Cells, tuple[Key | None, str]] = {}
+        self._levels: dict[str, float | None] = {}
+        self._weights: dict[str | None, int | None] = {None: 1}
+        if not layout.by:
+            self._tally(())
 
-def _without_summaries(
-    last_rows: list[tuple[int, Row]], words_in_data: set[str], tally: Tally
-) -> NumberedRows:
-    """Skip a closing "Total" row, unless that word is a level, an arm, or begins other rows too."""
-    leads = [next(filter(None, map(tidy, row)), "") for _, row in last_rows]
-    words = [fold(lead).rstrip(":") for lead in leads]
-    for numbered, lead, word in zip(last_rows, leads, words, strict=True):
-        is_data = word in words_in_data or words.count(word) > 1 or tally.is_level(lead) or tally.is_arm(lead)
-        if word in _SUMMARY_WORDS and not is_data:
-            tally.skips[f"as a summary ({quote(lead)}, row {numbered[0]:,})"] += 1
-        else:
-            yield numbered
+    def run(self, blocks: Iterable[Block]) -> dict[str, Tally]:
+        for block in blocks:
+            block = self._filtered(block)
+            self._previews.watch(block)
+            for slot, seen in zip(self._layout.slots, self._seen, strict=True):
+                self._count(block, slot, seen)
+        self._meanings.refuse_unordered_words()
+        for slot, seen in zip(self._layout.slots, self._seen, strict=True):
+            for cells, times in seen.items():
+                self._record(slot, cells, times)
+        self._remarks.cautions += [caution for one in self._filters for caution in one.cautions()]
+        self._remarks.cautions += self._previews.cautions()
+        return dict(self._groups[key] for key in sorted(self._groups, key=natural_order))
 
+    def _filtered(self, block: Block) -> Block:
+        for one, at in zip(self._filters, self._layout.where, strict=True):
+            if UNSAVED_FORMULA in block.cells[at]:
+                row = block.numbers[block.cells[at].index(UNSAVED_FORMULA)]
+                raise ValueError(f"row {row} of column {quote(self._columns[at].title)}: {_UNSAVED}")
+            before, block = len(block.numbers), one.kept(block)
+            if left_out := before - len(block.numbers):
+                self._remarks.skips[one.cause] += left_out * len(self._layout.slots)
+        return block
 
-def scan(rows: NumberedRows, header: Row, columns: Columns, tally: Tally) -> None:
-    """Add every rating in the rows to the tally."""
-    cells = _Cells(header, tally)
-    if columns.wide_arms:
-        _scan_wide(rows, columns, cells)
-    else:
-        _scan_long(rows, columns, cells)
+    def _count(self, block: Block, slot: Slot, seen: Counter[Cells]) -> None:
+        positions = [*self._layout.by, *slot.columns]
+        rows = list(zip(*(block.cells[at] for at in positions), strict=True))
+        known = len(seen)
+        seen.update(rows)
+        for cells in reversed(list(islice(reversed(seen), len(seen) - known))):
+            self._meet(slot, cells, _Place(self._columns, block, rows, cells))
 
+    def _parts(self, slot: Slot, cells: Cells) -> tuple[Cells, Cells, str, str | None]:
+        """The group, arm, outcome and count."""
+        start = len(self._layout.by)
+        end = start if isinstance(slot.arm, str) else start + len(slot.arm)
+        arm = (slot.arm,) if isinstance(slot.arm, str) else cells[start:end]
+        outcome = slot.outcome if isinstance(slot.outcome, str) else cells[end]
+        return cells[:start], arm, outcome, None if slot.count is None else cells[-1]
 
-class _Cells:
-    """What each different cell means, with errors that say where it was first met."""
-
-    def __init__(self, header: Row, tally: Tally) -> None:
-        self.header = header
-        self.tally = tally
-        self.arms: dict[tuple[str, ...], Any] = {}
-        self.levels: dict[str, float | None] = {}
-        self.weights: dict[str, int | None] = {}
-
-    def meet_arm(self, cells: tuple[str, ...], number: Any, column: int) -> None:
-        if cells not in self.arms:
-            self.arms[cells] = self._at(number, column, lambda _: self.tally.arm(cells))
-
-    def meet_level(self, cell: str, number: Any, column: int) -> None:
-        if cell not in self.levels:
-            self.levels[cell] = self._at(number, column, lambda place: self.tally.level(cell, place))
-
-    def weight(self, cell: str, number: Any, column: int) -> int | None:
-        if cell.isdecimal() and len(cell) < 15:
-            return int(cell)
-        if cell not in self.weights:
-            self.weights[cell] = self._at(number, column, lambda _: self._count(cell))
-        return self.weights[cell]
-
-    def _count(self, cell: str) -> int | None:
-        return None if self.tally.is_missing(cell) else parse_count(cell, self.tally.decimal_mark)
-
-    def _at(self, number: Any, column: int, interpret: Callable[[str], Meaning]) -> Meaning:
-        place = f"row {number} of column {quote(tidy(self.header[column]))}"
+    def _meet(self, slot: Slot, cells: Cells, place: "_Place") -> None:
+        group, arm, outcome, count = self._parts(slot, cells)
+        positions = [*self._layout.by, *slot.columns]
         try:
-            return interpret(place)
+            for place.column, cell in zip(positions, cells, strict=True):
+                _check_cell(cell)
+            place.column = positions[0]
+            tally = self._tally(group)
+            if count is not None and count not in self._weights:
+                place.column = positions[-1]
+                self._weights[count] = self._meanings.count(count)
+            if self._weights[count] is None:
+                return
+            place.column = slot.columns[0]
+            if arm not in self._arms:
+                # An arm that has a column of its own is neither missing nor merged.
+                self._arms[arm] = arm if isinstance(slot.arm, str) else self._meanings.arm(arm), name_of(arm)
+            key, spelling = self._arms[arm]
+            if key is not None:
+                tally.meet(key, spelling)
+            if outcome not in self._levels:
+                place.column = slot.outcome if isinstance(slot.outcome, int) else positions[-1]
+                place.in_header = isinstance(slot.outcome, str)
+                self._levels[outcome] = self._meanings.level(outcome, place.text)
         except ValueError as error:
-            raise ValueError(f"{place}: {error}") from None
+            raise ValueError(f"{place.text()}: {error}") from None
 
-    def record(self, arm_cells: tuple[str, ...], outcome: str, rows: int, ratings: int) -> None:
-        arm, level = self.arms[arm_cells], self.levels[outcome]
-        if arm is None:
-            self.tally.skips["with no arm"] += rows
-        elif level is None:
-            cause = f"with the outcome {quote(tidy(outcome))}" if tidy(outcome) else "with a blank outcome"
-            self.tally.skips[cause] += rows
-            self.tally.name_arm(arm, arm_cells)
+    def _tally(self, group: Cells) -> Tally:
+        if group not in self._tallies:
+            key = key_of(group)
+            if key not in self._groups:
+                name = " / ".join(tidy(cell) or "(blank)" for cell in group)
+                if len(self._groups) == MAX_GROUPS:
+                    raise ValueError(
+                        f"{quote(name)} passes the limit of {MAX_GROUPS:,} groups. "
+                        f"Is {option('by')} a column of IDs or free text?"
+                    )
+                if any(name == other for other, _ in self._groups.values()):
+                    raise ValueError(f"different groups would share the name {quote(name)}.")
+                self._groups[key] = name, Tally(self._meanings, self._request)
+            self._tallies[group] = self._groups[key][1]
+        return self._tallies[group]
+
+    def _record(self, slot: Slot, cells: Cells, times: int) -> None:
+        group, arm, outcome, count = self._parts(slot, cells)
+        tally, weight = self._tallies[group], self._weights[count]
+        if weight is None:
+            tally.skips["with no count"] += times
+            return
+        (key, spelling), level = self._arms[arm], self._levels[outcome]
+        if key is not None and level is not None:
+            tally.add(key, spelling, level, weight * times)
+            return
+        if key is None:
+            cause = f"with the arm {quote(spelling)}" if all(map(tidy, arm)) else "with no arm"
         else:
-            self.tally.add(arm, arm_cells, level, ratings)
+            cause = f"with the outcome {quote(tidy(outcome))}" if tidy(outcome) else "with a blank outcome"
+        # A cell in a table of counts is no row, so its ratings are what is reported.
+        tally.skips[cause] += weight * times if self._request.table else times
 
 
-def _scan_long(rows: NumberedRows, columns: Columns, cells: _Cells) -> None:
-    (outcome,), count = columns.outcomes, columns.count
-    pick = itemgetter(*columns.arm, outcome)
-    seen: dict[tuple[str, ...], int] = {}
-    weighted: dict[tuple[str, ...], int] = {}
-    for number, row in rows:
-        key = pick(row)
-        if count is not None:
-            weight = cells.weight(row[count], number, count)
-            if weight is None:
-                cells.tally.skips["with no count"] += 1
-                continue
-            weighted[key] = weighted.get(key, 0) + weight
-        try:
-            seen[key] += 1
-        except KeyError:
-            seen[key] = 1
-            cells.meet_arm(key[:-1], number, columns.arm[0])
-            cells.meet_level(key[-1], number, outcome)
-    for key, times in seen.items():
-        cells.record(key[:-1], key[-1], times, weighted.get(key, times))
+class _Place:
+    """Where some cells were first met. The row is looked for only if a message needs it."""
+
+    def __init__(self, columns: Sequence[Column], block: Block, rows: list[Cells], cells: Cells) -> None:
+        self._columns, self._block, self._rows, self._cells = columns, block, rows, cells
+        self.column = 0
+        self.in_header = False
+
+    def text(self) -> str:
+        if self.in_header:
+            return f"the header of column {self.column + 1}"
+        row = self._block.numbers[self._rows.index(self._cells)]
+        return f"row {row} of column {quote(self._columns[self.column].title or self.column + 1)}"
 
 
-def _scan_wide(rows: NumberedRows, columns: Columns, cells: _Cells) -> None:
-    count = columns.count
-    seen: dict[int, dict[str, int]] = {column: {} for column in columns.outcomes}
-    weighted: dict[int, dict[str, int]] = {column: {} for column in columns.outcomes}
-    for number, row in rows:
-        if count is not None:
-            weight = cells.weight(row[count], number, count)
-            if weight is None:
-                cells.tally.skips["with no count"] += len(seen)
-                continue
-            for column, sums in weighted.items():
-                sums[row[column]] = sums.get(row[column], 0) + weight
-        for column, outcomes in seen.items():
-            try:
-                outcomes[row[column]] += 1
-            except KeyError:
-                outcomes[row[column]] = 1
-                cells.meet_level(row[column], number, column)
-    for name, column in zip(columns.wide_arms, columns.outcomes, strict=True):
-        cells.arms[name,] = cells.tally.add_distinct_arm(name)
-        for outcome, times in seen[column].items():
-            cells.record((name,), outcome, times, weighted[column].get(outcome, times))
+_UNSAVED = "this formula has no saved value. Open the workbook in a spreadsheet program, and save it again."
+
+
+def _check_cell(cell: str) -> None:
+    if cell == UNSAVED_FORMULA:
+        raise ValueError(_UNSAVED)
+    if len(cell) > MAX_CELL_CHARACTERS:
+        raise ValueError(f"the cell is over the limit of {MAX_CELL_CHARACTERS:,} characters.")

@@ -1,196 +1,104 @@
-"""Turning the cells of a table into counts: what is an arm, a level, or missing."""
+"""Adding up one group's ratings, and turning them into counts."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from .labels import fold, label_key, listing, quote, tidy
-from .levels import LevelMatcher
-from .limits import MAX_ARMS, MAX_LEVELS, MAX_RATINGS
-from .numerals import parse_number, parse_outcome
+from .cells import Key, Meanings, natural_order
+from .labels import listing, quote
+from .limits import MAX_ARMS, MAX_ARMS_TO_CHOOSE_FROM, MAX_RATINGS
 from .options import option
 from .ratings import Ratings
+from .request import Request
+from .slips import far_values
+from .table import Remarks
 
-# "NA" and "None" are absent here: they name real arms, such as a region or no treatment.
-_MISSING_ARMS = frozenset({"", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
-_MISSING_OUTCOMES = _MISSING_ARMS | {"na", "n.a.", "-", "--", ".", "?"}
-_MOST_LABELS_LISTED = 20
-_ZERO_DECIMALS = re.compile(r"^(-?\d+)[.,]0+$")
 
-Arm = tuple[str, ...]
+class NoRatings(ValueError):
+    """A table or a group has nothing to count."""
 
 
 class Tally:
-    """Collects ratings. ``arm`` and ``level`` interpret cells, and refuse as soon as a limit is passed."""
+    """Each arm's ratings at each level, under the key that ``Meanings`` gives the level."""
 
-    def __init__(
-        self,
-        levels: tuple[Any, ...] | None,
-        lower_is_better: bool,
-        missing: Sequence[str] = (),
-        decimal_mark: str = ".",
-    ) -> None:
-        self.matcher = None if levels is None else LevelMatcher(levels)
-        self.decimal_mark = decimal_mark
+    def __init__(self, meanings: Meanings, request: Request) -> None:
         self.skips: Counter[str] = Counter()
-        self._lower_is_better = lower_is_better
-        self._missing_words = set(_MISSING_OUTCOMES) | set(map(fold, missing))
-        self._missing_numbers = {parse_number(text) for text in missing} - {None}
-        # A code such as 0 or 99 for a missing outcome must not remove the arm of that number.
-        self._missing_arms = _MISSING_ARMS | {fold(text) for text in missing if parse_number(text) is None}
-        # Among worded levels "None" is more likely a level left out by mistake.
-        if levels is None or all(parse_number(str(level)) is not None for level in levels):
-            self._missing_words.add("none")
-        self._spellings: dict[Arm, Counter[str]] = {}
-        self._numbers: set[float] = set()
-        self._words: dict[str, str] = {}
-        self._first_word_at = ""
-        self._counts: defaultdict[Arm, Counter[float]] = defaultdict(Counter)
+        self._meanings, self._request = meanings, request
+        self._spellings: dict[Key, dict[str, int]] = {}
+        self._counts: defaultdict[Key, dict[float, int]] = defaultdict(dict)
 
-    def arm(self, cells: Sequence[str]) -> Arm | None:
-        """The arm that the cells name, or None if it is missing."""
-        if any(fold(cell) in self._missing_arms for cell in cells):
-            return None
-        arm = _arm_key(cells)
+    def meet(self, arm: Key, spelling: str) -> None:
+        """Make room for an arm, or refuse at once if there is none."""
         if arm not in self._spellings:
-            if len(self._spellings) == MAX_ARMS:
+            most = MAX_ARMS_TO_CHOOSE_FROM if self._request.min_ratings else MAX_ARMS
+            if len(self._spellings) == most:
+                remedy = f" If not, {option('min_ratings')} keeps only the arms with many ratings."
                 raise ValueError(
-                    f"{quote(_arm_name(cells))} passes the limit of {MAX_ARMS:,} arms. "
-                    f"Is {option('arm')} a column of IDs or free text?"
+                    f"{quote(spelling)} passes the limit of {most:,} arms. Are the arms from a column of IDs "
+                    f"or free text?{remedy * (most == MAX_ARMS)}"
                 )
-            self._spellings[arm] = Counter()
-        return arm
+            self._spellings[arm] = {}
+        self._spellings[arm].setdefault(spelling, 0)
 
-    def add_distinct_arm(self, name: str) -> Arm:
-        """An arm that has a column or an entry of its own, so is neither missing nor merged."""
-        self._spellings[name,] = Counter()
-        return (name,)
+    def add(self, arm: Key, spelling: str, level: float, ratings: int) -> None:
+        self._spellings[arm][spelling] += ratings
+        counts = self._counts[arm]
+        counts[level] = counts.get(level, 0) + ratings
 
-    def is_level(self, cell: str) -> bool:
-        return self.matcher is not None and self.matcher.find(cell) is not None
-
-    def is_arm(self, cell: str) -> bool:
-        return any(label_key(cell) in arm for arm in self._spellings)
-
-    def is_missing(self, cell: str) -> bool:
-        return fold(cell) in self._missing_words
-
-    def level(self, cell: str, place: str) -> float | None:
-        """A position on the declared scale, else the number itself; None if the cell has no rating."""
-        if self.matcher and (position := self.matcher.find(cell)) is not None:
-            return position
-        if self.is_missing(cell) or parse_number(cell) in self._missing_numbers:
-            if fold(cell) == "none":
-                self._words.setdefault("none", tidy(cell))
-            return None
-        if self.matcher:
-            try:
-                return self.matcher.position(tidy(cell))
-            except ValueError as error:
-                raise ValueError(
-                    f"{error} Correct it, or add it to {option('levels')} or {option('missing')}."
-                ) from None
-        number = parse_outcome(cell, self.decimal_mark)
-        if number is None:
-            self._note_word(cell, place)
-            return None
-        self._numbers.add(number)
-        if len(self._numbers) > MAX_LEVELS:
-            raise ValueError(
-                f"{quote(cell)} passes the limit of {MAX_LEVELS:,} levels. "
-                "Is the outcome a column of IDs, or a measurement that could be rounded?"
-            )
-        return number
-
-    def _note_word(self, cell: str, place: str) -> None:
-        """Keep reading after a word, so that the refusal can list every label."""
-        self._first_word_at = self._first_word_at or f"{place} has {quote(tidy(cell))}"
-        self._words.setdefault(fold(cell), tidy(cell))
-        if len(self._words) > _MOST_LABELS_LISTED:
-            raise ValueError(
-                f"the outcomes have over {_MOST_LABELS_LISTED} different labels, such as "
-                f"{listing(list(self._words.values())[:5])}. Is this a column of free text? "
-                f"If it is a scale, list it worst first with {option('levels')}."
-            )
-
-    def name_arm(self, arm: Arm, cells: Sequence[str]) -> None:
-        """Remember a spelling that came without a rating."""
-        self._spellings[arm].setdefault(_arm_name(cells), 0)
-
-    def add(self, arm: Arm, cells: Sequence[str], level: float, ratings: int) -> None:
-        self._spellings[arm][_arm_name(cells)] += ratings
-        self._counts[arm][level] += ratings
-
-    def finish(self, *, sort_arms: bool, keep_unrated: bool = False, notes: Sequence[str] = ()) -> Ratings:
-        if self._first_word_at:
-            raise ValueError(self._unordered_words())
-        totals = {arm: spellings.total() for arm, spellings in self._spellings.items()}
-        if sum(totals.values()) > MAX_RATINGS:
-            raise ValueError(f"the counts add up to more than the limit of {MAX_RATINGS:.0e}.")
-        arms = [arm for arm, total in totals.items() if total or keep_unrated]
-        if not arms or not (self.matcher or self._numbers):
-            causes = "".join(f"; skipped {number:,} {cause}" for cause, number in self.skips.items())
-            raise ValueError(f"there are no ratings{causes}.")
+    def finish(self, remarks: Remarks, *, sort_arms: bool, keep_unrated: bool = False) -> Ratings:
+        """The ratings, with the remarks on the whole table before this tally's own."""
+        matcher = self._meanings.matcher
+        skips, notes = remarks.skips + self.skips, [*remarks.notes, *self._spelling_notes()]
+        arms = self._kept(keep_unrated, skips, notes)
+        if not arms or not (matcher or self._meanings.numbers):
+            causes = "".join(f"; skipped {number:,} {cause}" for cause, number in skips.most_common(10))
+            raise NoRatings(f"there are no ratings{causes}.")
         if sort_arms:
-            arms.sort(key=_natural_order)
+            arms.sort(key=natural_order)
         names = [self._name(arm) for arm in arms]
         if repeated := [name for name, times in Counter(names).items() if times > 1]:
             raise ValueError(f"different arms would share the name {listing(repeated)}.")
 
-        keys: Sequence[float]
-        if self.matcher:
-            levels, keys = self.matcher.levels, range(len(self.matcher.levels))
+        cautions = list(remarks.cautions)
+        keys: list[float]
+        if matcher:
+            levels, keys = matcher.levels, list(range(len(matcher.levels)))
         else:
             seen = {level for arm in arms for level in self._counts[arm]}
-            levels = keys = tuple(sorted(seen or self._numbers, reverse=self._lower_is_better))
-        counts = np.array([[self._counts[arm][key] for key in keys] for arm in arms])
-        skips = dict(self.skips.most_common())
-        notes = (*notes, *self._arm_notes(set(arms)))
-        return Ratings(tuple(names), levels, counts, self.skips.total(), bool(self.matcher), skips, notes)
-
-    def _name(self, arm: Arm) -> str:
-        spellings = self._spellings[arm]
-        return max(sorted(spellings), key=spellings.__getitem__, default=_arm_name(arm))
-
-    def _arm_notes(self, kept: set[Arm]) -> list[str]:
-        merged = [listing(spellings, 5) for spellings in self._spellings.values() if len(spellings) > 1]
-        notes = [f"The spellings {spellings} count as one arm." for spellings in merged[:5]]
-        if unrated := [self._name(arm) for arm in self._spellings if arm not in kept]:
-            notes.append(f"Left out for having no ratings: {listing(unrated)}.")
-        return notes
-
-    def _unordered_words(self) -> str:
-        labels = listing([*sorted(self._numbers)[:_MOST_LABELS_LISTED], *self._words.values()], most=40)
-        if self._numbers:
-            return (
-                f"{self._first_word_at} among numbers. Correct it, "
-                f"pass {option('missing')} if it means no rating, "
-                f"or list every level worst first with {option('levels')}. The labels found are {labels}."
-            )
-        return (
-            f"{self._first_word_at}, and the order of text is never guessed. In alphabetical order, the "
-            f"labels are {listing(sorted(self._words.values(), key=fold))}. "
-            f"Put them in order from worst to best, and pass them with {option('levels')}."
+            keys = sorted(seen or self._meanings.numbers, reverse=self._request.lower_is_better)
+            levels = tuple(keys)
+        counts = np.array([[self._counts[arm].get(key, 0) for key in keys] for arm in arms])
+        if not matcher:
+            cautions += far_values(dict(zip(keys, counts.sum(axis=0).tolist(), strict=True)))
+        reasons = dict(skips.most_common())
+        return Ratings(
+            tuple(names), levels, counts, skips.total(), bool(matcher), reasons, tuple(notes), tuple(cautions)
         )
 
+    def _kept(self, keep_unrated: bool, skips: Counter[str], notes: list[str]) -> list[Key]:
+        totals = {arm: sum(spellings.values()) for arm, spellings in self._spellings.items()}
+        if sum(totals.values()) > MAX_RATINGS:
+            raise ValueError(f"the counts add up to more than the limit of {MAX_RATINGS:.0e}.")
+        asked = self._request.min_ratings
+        least = asked or (0 if keep_unrated else 1)
+        kept = [arm for arm, total in totals.items() if total >= least]
+        if len(kept) > MAX_ARMS:
+            enough = sorted(totals.values())[-MAX_ARMS - 1] + 1
+            raise ValueError(
+                f"{len(kept):,} arms have {least:,} or more ratings, and the limit is {MAX_ARMS:,} arms. "
+                f"{option('min_ratings', enough)} would keep within it."
+            )
+        if dropped := {arm: total for arm, total in totals.items() if total < least}:
+            too_few = f"fewer than {asked:,} ratings" if asked > 1 else "no ratings"
+            notes.append(f"Left out for having {too_few}: {listing(map(self._name, dropped))}.")
+            if lost := sum(dropped.values()):
+                skips[f"of arms with {too_few}"] += lost
+        return kept
 
-def _arm_key(cells: Sequence[str]) -> Arm:
-    # 1 and 1.0 are one arm, but versions 1.1 and 1.10 are two.
-    return tuple(_ZERO_DECIMALS.sub(r"\1", label_key(cell)) for cell in cells)
+    def _name(self, arm: Key) -> str:
+        spellings = self._spellings[arm]
+        return max(sorted(spellings), key=spellings.__getitem__)
 
-
-def _arm_name(cells: Sequence[str]) -> str:
-    return " / ".join(map(tidy, cells))
-
-
-def _natural_order(arm: Arm) -> list[tuple[bool, float, list[str]]]:
-    """Numbers by value, then text with "B2" before "B10"."""
-    order = []
-    for cell in arm:
-        number = parse_number(cell)
-        padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), cell)
-        order.append((number is None, number or 0, [padded, cell]))
-    return order
+    def _spelling_notes(self) -> list[str]:
+        merged = [spellings for spellings in self._spellings.values() if len(spellings) > 1]
+        return [f"The spellings {listing(spellings, 5)} count as one arm." for spellings in merged[:5]]

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qmab_jax._ratings import read_ratings, sheets
+from qmab_jax._ratings import read_ratings
+from qmab_jax._ratings.formats import files
 from tests.ratings.tables import table
 
 NUMBERS = "arm,y\na,1\na,2.5\nb,10\n"
@@ -118,7 +119,7 @@ def test_limits_stop_the_reading_at_once(read, row, message):
 
 
 def test_a_file_over_the_size_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(ValueError, match="over the limit"):
         read(NUMBERS)
 

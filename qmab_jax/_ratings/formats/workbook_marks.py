@@ -1,0 +1,111 @@
+"""What calamine does not tell of a sheet: hidden rows, errors, uncalculated formulas and its size."""
+
+import io
+import posixpath
+import re
+import zipfile
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+from xml.sax.saxutils import unescape
+
+from ..labels import quote
+from ..limits import MAX_EMPTY_SHEET_CELLS
+from ..options import option
+from ..table import UNSAVED_FORMULA
+
+# Patterns, since parsing the XML again would take ten times as long as reading the cells.
+_FILLED = rb"[^<>/]*>\s*<[^/]"
+_FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,3})\d+"' + _FILLED)
+_LAST_FILLED_ROW = re.compile(rb'.* r="[A-Z]{1,3}(\d{1,9})"' + _FILLED, re.DOTALL)
+_HIDDEN_ROW = re.compile(rb'row [^<>]*hidden="(?:1|true)"[^<>/]*>')
+_FORMULA_OR_ERROR = re.compile(
+    rb' r="([A-Z]{1,3})(\d{1,9})"([^<>/]*)>\s*'  # The cell's place and attributes.
+    rb"(<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</[^<>]*>))?\s*"  # Its formula.
+    rb"(?:<(?:\w+:)?v>([^<]*))?"  # Its value.
+)
+_HAS_FORMULA_OR_ERROR = re.compile(rb'[<:]f[ >/]| t="e"')
+_ODS_HIDDEN_ROW = re.compile(rb'<table:table-row ([^<>]*table:visibility="(?:filter|collapse)"[^<>]*)>')
+_ODS_REPEATS = re.compile(rb'number-rows-repeated="(\d{1,9})"')
+
+
+@dataclass
+class Marks:
+    """`valueless` has, by row number, the position and the text of each cell that calamine leaves blank."""
+
+    hidden_rows: int = 0
+    valueless: dict[int, list[tuple[int, str]]] = field(default_factory=dict)
+    last_row: int = 0
+    last_column: bytes = b"A"
+    filled: int = 0
+
+    def check_extent(self, title: str) -> None:
+        """Refuse a sheet with a cell so far out that the empty ones before it would fill the memory."""
+        if self.last_row * (_position(self.last_column) + 1) - 10 * self.filled > MAX_EMPTY_SHEET_CELLS:
+            raise ValueError(
+                f"the sheet {quote(title)} has values out to column {self.last_column.decode()} and row "
+                f"{self.last_row:,}, which passes the limit of {MAX_EMPTY_SHEET_CELLS:,} empty cells. "
+                f"Clear the stray cells, or choose another sheet with {option('sheet')}."
+            )
+
+
+def sheet_marks(data: bytes, title: str) -> Marks:
+    """The marks of a sheet in xlsx, and the hidden rows in ods. The binary formats show none."""
+    if not data.startswith(b"PK"):
+        return Marks()
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    parts = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
+    if "content.xml" in parts:
+        return Marks(_hidden_in_ods(archive.read(parts["content.xml"]), title))
+    if "xl/workbook.xml" not in parts:
+        return Marks()
+    book, links = (archive.read(parts[name]) for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels"))
+    (sheet, *_) = (
+        one for one in ElementTree.fromstring(book).iterfind(".//{*}sheet") if one.get("name") == title
+    )
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    target = next(one.attrib["Target"] for one in ElementTree.fromstring(links) if one.get("Id") == link)
+    path = posixpath.normpath(posixpath.join("/xl", target)).lstrip("/").lower()
+    return _marks(archive.read(parts.get(path) or parts[target.lower()]), b"fullCalcOnLoad" in book)
+
+
+def _marks(xml: bytes, awaits_calculation: bool) -> Marks:
+    marks = Marks(len(_HIDDEN_ROW.findall(xml)) if b"hidden=" in xml else 0)
+    columns = _FILLED_COLUMN.findall(xml)
+    if last := _LAST_FILLED_ROW.match(xml):
+        marks.last_row, marks.filled = int(last[1]), len(columns)
+        marks.last_column = max(set(columns), key=_position)
+    if not _HAS_FORMULA_OR_ERROR.search(xml):
+        return marks
+    zeros, has_results = [], False
+    for match in _FORMULA_OR_ERROR.finditer(xml):
+        letters, row, attributes, formula, value = match.groups()
+        if value and b't="e"' in attributes:
+            marks.valueless.setdefault(int(row), []).append((_position(letters), value.decode()))
+        elif formula and (value is None or (not value and b't="str"' not in attributes)):
+            marks.valueless.setdefault(int(row), []).append((_position(letters), UNSAVED_FORMULA))
+        elif formula and value == b"0":
+            zeros.append((int(row), _position(letters)))
+        elif formula:
+            has_results = True
+    # Some libraries save 0 for every formula, and ask Excel to calculate them on opening.
+    if awaits_calculation and not has_results:
+        for number, column in zeros:
+            marks.valueless.setdefault(number, []).append((column, UNSAVED_FORMULA))
+    return marks
+
+
+def _position(letters: bytes) -> int:
+    """
+    >>> _position(b"A"), _position(b"XFD")
+    (0, 16383)
+    """
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
+
+
+def _hidden_in_ods(xml: bytes, title: str) -> int:
+    for sheet in xml.split(b"<table:table ")[1:]:
+        name = re.search(rb'table:name="([^"]*)"', sheet)
+        if name and unescape(name[1].decode(), {"&apos;": "'", "&quot;": '"'}) == title:
+            rows = _ODS_HIDDEN_ROW.findall(sheet)
+            return sum(int(repeats[1]) if (repeats := _ODS_REPEATS.search(row)) else 1 for row in rows)
+    return 0
