@@ -17,7 +17,6 @@ from .._policies.grid import as_grid
 from .._policies.registry import IDENTIFICATION_POLICIES, POLICIES
 from .._policies.thompson import QuantileThompson
 from .._results.running import run
-from .._sweep.entries import Table
 
 # Chance alone takes a mean this far about once in two million comparisons, of a few hundred here.
 MOST_STANDARD_ERRORS = 5
@@ -26,6 +25,8 @@ _HORIZON = 2_000
 _CPU_RUNS = 2_048
 _RUNS_AN_ACCELERATOR = 2**16
 _FEWEST_RUNS = 128
+Table = dict[str, Any]
+
 _ARGUMENTS: Table = {"tau": 0.5, "epsilon": 0.2, "delta": 0.1, "temperature": 0.1, "budget": _HORIZON}
 
 

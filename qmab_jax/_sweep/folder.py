@@ -7,20 +7,28 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+import msgspec
 
-from .._base.files import replacing, sync_folder
+from .._base.files import locked, replacing, sync_folder
+from .._base.schema import parsed
 from . import shards
-from .entries import Table, label_of
+from .entries import fingerprint, label_of
 from .shards import DamagedShardError, Maker, Shard
-from .study import Part, Study
+from .study import Part, Study, StudyFile
 
 FOLDER_VERSION = 1
 
 _SHARD_NAME = re.compile(r"([0-9]{10})-([0-9]{10})\.npz")
-_SETTINGS = ("horizon", "budget", "seed", "tau", "record")
 
 log = logging.getLogger("qmab_jax")
+
+
+class _Manifest(msgspec.Struct):
+    folder_version: int
+    backend: str
+    stream_version: int
+    study: StudyFile
+    code: dict[str, str] = {}
 
 
 class Folder:
@@ -32,21 +40,10 @@ class Folder:
         self.summary = path / "summary.csv"
         self.plots = path / "plots"
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system frees the lock when its process ends, however that ends."""
+    def locked(self) -> contextlib.AbstractContextManager[None]:
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / "sweep.lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise BlockingIOError(
-                f"{self.path} is busy: another sweep is running in it. Wait for it, or use another folder"
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+        busy = f"{self.path} is busy: another sweep is running in it. Wait for it, or use another folder"
+        return locked(self.path / "sweep.lock", busy)
 
     def admit(self, study: Study) -> Maker | None:
         """Refuse a study that would overwrite other work. Gives the maker of the shards so far, if any."""
@@ -59,24 +56,30 @@ class Folder:
                     "folder. Use another folder"
                 )
             return None
-        stored, maker = self._read_manifest()
+        stored = self._read_manifest()
         if not self.shards.exists() and not self.results.exists():
             return None  # The sweep ended before its first shard, so there is nothing to protect.
-        if difference := _difference(stored, study.as_table()):
+        if difference := _difference(stored.study, parsed(study.as_table(), StudyFile)):
             raise ValueError(
                 f"{self.path} holds a different study: {difference}. A study can only gain runs, policies, "
                 "grid values and problems. Use another folder"
             )
-        return maker
+        return Maker(stored.backend, stored.stream_version)
 
-    def _read_manifest(self) -> tuple[Table, Maker]:
+    def report_changed_code(self, study: Study) -> None:
+        old = self._read_manifest().code if self.manifest.exists() else {}
+        labels = [label for label, version in study.versions().items() if old.get(label, version) != version]
+        for name in dict.fromkeys(label.partition("(")[0] for label in labels):
+            log.warning(
+                "%s has changed since the last sweep, so the runs of its old code are not used.", name
+            )
+
+    def _read_manifest(self) -> _Manifest:
         try:
             manifest = json.loads(self.manifest.read_bytes())
-            version = manifest["folder_version"]
-            if version <= FOLDER_VERSION:
-                _difference(manifest["study"], manifest["study"])  # Raises if anything is missing.
-                return manifest["study"], Maker(manifest["backend"], manifest["stream_version"])
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            if (version := manifest["folder_version"]) <= FOLDER_VERSION:
+                return parsed(manifest, _Manifest)
+        except (ValueError, TypeError, KeyError) as error:
             raise ValueError(f"{self.manifest} is damaged, or is not a sweep's: {error!r}") from None
         raise ValueError(
             f"{self.path} has folder version {version}, "
@@ -85,6 +88,7 @@ class Folder:
 
     def record(self, study: Study, maker: Maker) -> None:
         manifest = {"folder_version": FOLDER_VERSION, **maker._asdict(), "study": study.as_table()}
+        manifest |= {"code": study.versions()} if study.versions() else {}
         with writing(self.manifest) as scratch:
             scratch.write_text(json.dumps(manifest, indent=1) + "\n", encoding="ascii")
 
@@ -139,22 +143,21 @@ def writing(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, f"{error.strerror}. {advice}", str(path)) from error
 
 
-def _difference(old: Table, new: Table) -> str | None:
+def _difference(old: StudyFile, new: StudyFile) -> str | None:
     """The first thing in the old study that the new one changes or lacks."""
-    if ("budget" in old) != ("budget" in new):
+    if (old.budget is None) != (new.budget is None):
         return "one has a horizon and the other a budget"
-    for key in _SETTINGS:
-        if old.get(key) != new.get(key):
-            changed = f"its {key} is {old.get(key)}, not {new.get(key)}"
-            return "it records other steps" if key == "record" else changed
-    if old["runs"] > new["runs"]:
-        return f"it has {old['runs']:,} runs, and this one only {new['runs']:,}"
-    policies = set(map(label_of, new["policy"]))
-    for label in map(label_of, old["policy"]):
-        if label not in policies:
-            return f"it has the policy {label}, which this one lacks"
-    for table in old["problem"]:
-        if table not in new["problem"]:
-            label = table["name"] if "weights" in table else label_of(table)
-            return f"it has the problem {label!r}, which this one lacks or has changed"
+    for key in ("horizon", "budget", "seed", "tau"):
+        if getattr(old, key) != getattr(new, key):
+            return f"its {key} is {getattr(old, key)}, not {getattr(new, key)}"
+    if old.record != new.record:
+        return "it records other steps"
+    if old.runs > new.runs:
+        return f"it has {old.runs:,} runs, and this one only {new.runs:,}"
+    for kind in ("policy", "problem"):
+        kept = set(map(fingerprint, getattr(new, kind)))
+        for table in getattr(old, kind):
+            if fingerprint(table) not in kept:
+                label = repr(table["name"]) if "weights" in table else label_of(table)
+                return f"it has the {kind} {label}, which this one lacks or has changed"
     return None

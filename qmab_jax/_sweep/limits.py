@@ -1,11 +1,14 @@
 """The sizes past which a study is refused before any work."""
 
+MOST_KEY_PARTS = 16
+MOST_LEVELS = 100_000
 MOST_PARTS = 10_000
 MOST_PULLS = 10**14
 MOST_RESULT_BYTES = 100 * 2**30
 MOST_SHARDS = 1_000_000
 MOST_STEPS = 100_000
 MOST_STUDY_BYTES = 16 * 2**20
+MOST_WEIGHTS = 4_000_000
 
 
 def require_within(limit: int, amount: int, what: str, advice: str) -> None:

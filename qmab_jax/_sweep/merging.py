@@ -2,17 +2,16 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._results.datasets import provenance, truth_variables
 from . import netcdf, shards
-from .entries import label_of
 from .folder import Folder, writing
+from .parameters import as_array, parameter_columns
 from .plan import Sizes
-from .policies import policy_of
 from .problems import Problem, file_stems
 from .scores import Means, Moments, score, score_types
 from .shards import Arrays, Maker, Shard
@@ -33,20 +32,6 @@ def merge(study: Study, sizes: dict[str, Sizes], folder: Folder, maker: Maker) -
     return means
 
 
-def _policy_coordinates(study: Study) -> Arrays:
-    """A column for each hyperparameter: NaN or empty where a policy has none such, and flags as 0 and 1."""
-    rows = [policy_of(policy)._parameters() | {"tau": study.scoring(policy)[0]} for policy in study.policies]
-    columns = {
-        "policy": np.array([label_of(policy) for policy in study.policies]),
-        "algorithm": np.array([policy["name"] for policy in study.policies]),
-    }
-    for name in sorted({name for row in rows for name in row}):
-        is_text = any(isinstance(row.get(name), str) for row in rows)
-        blank, kind = ("", str) if is_text else (np.nan, float)
-        columns[name] = np.array([row.get(name, blank) for row in rows], kind)
-    return columns
-
-
 class _Merger:
     def __init__(
         self, study: Study, folder: Folder, maker: Maker, file: Any, check_disk: Callable[[], None]
@@ -54,36 +39,39 @@ class _Merger:
         self._study, self._folder, self._maker, self._file = study, folder, maker, file
         self._check_disk = check_disk
         self._versions: dict[str, set[str]] = defaultdict(set)
-        self._policies = _policy_coordinates(study)
+        of_policies, of_problems = parameter_columns(study)
+        self._policies = {"algorithm": [policy.name for policy in study.policies], **of_policies}
         self._groups = [f"problems/{stem}" for stem in file_stems(study.problems)]
         self._dims = ("policy", "run") if study.identifying else ("policy", "run", "step")
 
         file.dimensions["problem"] = len(study.problems)
         netcdf.write(file, "problem", ["problem"], np.array([problem.label for problem in study.problems]))
-        netcdf.write(file, "group", ["problem"], np.array(self._groups))
-        self._label(file, "group")
+        for name, column in {"group": self._groups, **of_problems}.items():
+            netcdf.write(file, name, ["problem"], as_array(column))
+        self._label(file, ["group", *of_problems])
         self._scores = {
             name: netcdf.declare(file, name, ("problem", *self._dims), dtype)
             for name, dtype in score_types(study).items()
         }
 
-    def _label(self, group: Any, *other_coordinates: str) -> None:
-        """Each group has its own coordinates, so that it can be opened alone."""
+    def _label(self, group: Any, others: Sequence[str] = (), taken: Collection[Any] = ()) -> None:
+        """Each group has its own coordinates, so that it can be opened alone. Its own names come first."""
         study = self._study
         group.dimensions.update(policy=len(study.policies), run=study.runs)
-        for name, values in self._policies.items():
-            netcdf.write(group, name, ["policy"], values)
+        columns = {f"policy_{name}" if name in taken else name: one for name, one in self._policies.items()}
+        for name, column in {"policy": [policy.label for policy in study.policies], **columns}.items():
+            netcdf.write(group, name, ["policy"], as_array(column))
         numbers = netcdf.declare(group, "run", ["run"], np.dtype(np.int64))
         for runs in _cut(study.runs, _BLOCK_BYTES // 8):
             numbers[runs.start : runs.stop] = np.arange(runs.start, runs.stop)
         if not study.identifying:
             group.dimensions["step"] = len(study.steps)
             netcdf.write(group, "step", ["step"], np.array(study.steps))
-        group.attrs["coordinates"] = " ".join([*list(self._policies)[1:], *other_coordinates])
+        group.attrs["coordinates"] = " ".join([*columns, *others])
 
     def _start_group(self, name: str, problem: Problem) -> Any:
-        group, truth = self._file.create_group(name), truth_variables(problem.bandit(range(1)), 1)
-        self._label(group)
+        group, truth = self._file.create_group(name), problem.truth(range(1))
+        self._label(group, taken={"pulls", *truth.variables, *truth.dims})
         group.dimensions.update({dim: size for dim, size in truth.sizes.items() if dim != "run"})
         for variable, array in truth.variables.items():
             if "run" in array.dims:
@@ -161,6 +149,8 @@ class _Merger:
         for group in self._groups:
             self._file[group].attrs.update(attrs)
         self._file.attrs.update(attrs, layout_version=LAYOUT_VERSION, study=json.dumps(study.as_table()))
+        if study.versions():
+            self._file.attrs["code"] = json.dumps(study.versions())
 
 
 def _cut(runs: int, size: int) -> Iterator[range]:

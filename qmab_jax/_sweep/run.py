@@ -7,9 +7,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import xarray as xr
-
 from .._base import checks
+from .._base.files import user_path
 from .._engine.pool import progress_bar
 from . import shards
 from .cluster import Cluster, connected
@@ -17,10 +16,11 @@ from .entries import Table
 from .folder import Folder
 from .limits import size_text
 from .merging import merge
+from .opening import open_results
 from .plan import Plan, measure, result_bytes, survey
 from .shards import Maker, this_machine
 from .study import Source, read_study
-from .summary import summary_rows, write_summary
+from .summary import draw, summary_rows, write_summary
 
 
 def sweep(
@@ -37,7 +37,8 @@ def sweep(
     Called again, it plays only what the folder lacks. How the work is cut or spread changes no array.
 
     Args:
-        study: The path of a TOML file, or a mapping of the same form.
+        study: The path of a TOML file, or a mapping of the same form. A study is code: it may name
+            a policy or a problem function to import.
         out: The folder for `results.nc`, `summary.csv`, the plots and the shards.
         client: A `distributed.Client` whose workers play the shards.
         scheduler: In place of `client`, the address of a Dask scheduler.
@@ -45,23 +46,22 @@ def sweep(
         dry_run: Only check the study, and give a dict of its shards, pulls and bytes.
 
     Returns:
-        `results.nc` as a lazily read `xarray.DataTree`: the scores in its root, and the pulls, which the
-        metrics take, in a group for each problem.
+        `results.nc` as an `xarray.DataTree`: the scores in its root, and the pulls, which the metrics
+        take, in a group for each problem. A large one is read as it is used.
     """
     if not isinstance(out, str | os.PathLike):
         raise TypeError(f"out must be the path of a folder, got {out!r}")
     if checks.flag("dry_run", dry_run):
         return preview(study, Path(out), shard_runs)
-    return xr.open_datatree(
-        carry_out(study, Path(out), shard_runs, client, scheduler)["results"], engine="h5netcdf"
-    )
+    return open_results(carry_out(study, Path(out), shard_runs, client, scheduler)["results"])
 
 
 def preview(source: Source, out: Path, shard_runs: int | None) -> Table:
     """What a sweep on this machine would do. Nothing is written."""
-    study, folder = read_study(source), Folder(out.expanduser())
+    study, folder = read_study(source), Folder(user_path(out))
     shard_runs, sizes = _checked_size(shard_runs), measure(study)
     stored = folder.admit(study)
+    folder.report_changed_code(study)
     plan = Plan(study, sizes, *survey(study, folder, stored, repair=False), this_machine(), shard_runs)
     plan.check()
     return _figures(plan)
@@ -71,11 +71,12 @@ def carry_out(
     source: Source, out: Path, shard_runs: int | None, client: Any = None, scheduler: str | None = None
 ) -> Table:
     """Run the sweep, and report what it did."""
-    study, folder = read_study(source), Folder(out.expanduser())
+    study, folder = read_study(source), Folder(user_path(out))
     shard_runs, sizes = _checked_size(shard_runs), measure(study)
     folder.admit(study)  # A refusal here leaves not even a lock file.
     with connected(client, scheduler) as cluster, folder.locked():
         stored = folder.admit(study)
+        folder.report_changed_code(study)
         folder.clear_scratch()
         missing, reused = survey(study, folder, stored, repair=True)
         machine = cluster.machine() if cluster and missing else this_machine()
@@ -92,8 +93,6 @@ def carry_out(
         means = merge(study, sizes, folder, maker)
         rows = summary_rows(study, means)
         write_summary(rows, folder.summary)
-        from .pictures import draw  # Workers and dry runs need no matplotlib.
-
         plots = draw(study, means, folder.plots)
     files = {"results": folder.results, "summary_file": folder.summary, "plots": plots}
     return {**_figures(plan), "backend": maker.backend, **files, "summary": rows}

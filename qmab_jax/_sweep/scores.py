@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from .._bandits.base import Bandit
-from .entries import Table
+from .entries import Entry
 from .shards import Arrays
 from .study import Study
 
@@ -24,7 +24,7 @@ def score_bytes(study: Study) -> int:
     return len(study.steps) * sum(dtype.itemsize for dtype in score_types(study).values())
 
 
-def score(study: Study, policy: Table, bandit: Bandit, block: Arrays) -> Arrays:
+def score(study: Study, policy: Entry, bandit: Bandit, block: Arrays) -> Arrays:
     tau, epsilon = study.scoring(policy)
     runs = len(block["pulls"])
     if study.identifying:

@@ -68,6 +68,10 @@ def count_type(most: int) -> np.dtype:
 def play(shard: Shard, progress: Progress | None = None, threads: int | None = None) -> tuple[Maker, bytes]:
     """The content of the shard's file, and what made it."""
     part = shard.part
+    if part.problem.version_here() != part.problem.version:
+        raise ValueError(
+            f"{part.problem.label} is not the problem that the sweep began with; has its data changed?"
+        )
     result = run(
         as_grid(policy_of(part.policy)),
         part.problem.bandit(shard.runs),

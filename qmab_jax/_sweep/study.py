@@ -1,29 +1,49 @@
 """A study, checked and in one standard form however its file was ordered."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from .._base import checks
+from .._base.files import user_path
+from .._base.schema import parsed, plain
 from .._engine.steps import recorded_steps
-from .entries import Table, check_keys, fingerprint, label_of, located, plain, tables_of
-from .limits import MOST_PARTS, MOST_PULLS, MOST_STEPS, MOST_STUDY_BYTES, require_within
+from .entries import Entry, Table, fingerprint, located
+from .limits import MOST_KEY_PARTS, MOST_PULLS, MOST_STEPS, MOST_STUDY_BYTES, require_within
 from .policies import read_policies
 from .problems import Problem, read_problems
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
-_KEYS = ("horizon", "budget", "runs", "seed", "tau", "record", "policy", "problem")
+# tomllib takes memory as the square of a key's parts.
+_LONG_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MOST_KEY_PARTS}}}"""
+)
+_Count = Annotated[int, msgspec.Meta(ge=1, le=checks.MAX_PULLS)]
+
+
+class StudyFile(msgspec.Struct):
+    horizon: _Count | None = None
+    budget: _Count | None = None
+    runs: _Count = 100
+    seed: int = 0
+    tau: float = 0.5
+    record: _Count | list[int] | None = None
+    policy: Table | list[Table] = []
+    problem: Table | list[Table] = []
 
 
 @dataclass(frozen=True)
 class Part:
     """One grid point on one problem: all that a run depends on, but for its number."""
 
-    policy: Table
+    policy: Entry
     problem: Problem
     seed: int
     steps: tuple[int, ...]
@@ -31,15 +51,18 @@ class Part:
 
     @property
     def key(self) -> str:
-        return fingerprint([self.policy, self.problem.table, self.seed, self.steps, self.identifying])
+        own = filter(None, (self.policy.version, self.problem.version))
+        return fingerprint(
+            [self.policy.table, self.problem.table, self.seed, self.steps, self.identifying, *own]
+        )
 
     def __str__(self) -> str:
-        return f"{label_of(self.policy)} on {self.problem.label}"
+        return f"{self.policy.label} on {self.problem.label}"
 
 
 @dataclass(frozen=True)
 class Study:
-    policies: tuple[Table, ...]
+    policies: tuple[Entry, ...]
     problems: tuple[Problem, ...]
     runs: int
     seed: int
@@ -52,15 +75,20 @@ class Study:
         """In identification, the most that it can take."""
         return len(self.policies) * len(self.problems) * self.runs * self.steps[-1]
 
-    def part(self, policy: Table, problem: Problem) -> Part:
+    def part(self, policy: Entry, problem: Problem) -> Part:
         return Part(policy, problem, self.seed, self.steps, self.identifying)
 
     def parts(self) -> Iterator[Part]:
         return (self.part(policy, problem) for problem in self.problems for policy in self.policies)
 
-    def scoring(self, policy: Table) -> tuple[float, float]:
+    def scoring(self, policy: Entry) -> tuple[float, float]:
         """The τ and ε that judge a policy. The ε of one without a τ is not a share of outcomes."""
-        return (policy["tau"], policy.get("epsilon", 0.0)) if "tau" in policy else (self.tau, 0.0)
+        own = policy.arguments
+        return (own["tau"], own.get("epsilon", 0.0)) if isinstance(own.get("tau"), float) else (self.tau, 0.0)
+
+    def versions(self) -> dict[str, str]:
+        """The fingerprint of each entry that names a user's code."""
+        return {one.label: one.version for one in (*self.policies, *self.problems) if one.version}
 
     def as_table(self) -> Table:
         """The study in the form of its file, for JSON."""
@@ -70,8 +98,8 @@ class Study:
             "runs": self.runs,
             "seed": self.seed,
             "tau": self.tau,
-            "policy": list(self.policies),
-            "problem": [problem.table for problem in self.problems],
+            "policy": [policy.as_table() for policy in self.policies],
+            "problem": [problem.as_table() for problem in self.problems],
         }
 
 
@@ -80,39 +108,57 @@ def read_study(source: Source) -> Study:
         return _checked(source, Path())
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"study must be the path of a TOML file, or a mapping, got {source!r}")
-    path = Path(source).expanduser()
+    path = user_path(source)
     with path.open("rb") as file:
         content = file.read(MOST_STUDY_BYTES + 1)
     with located(str(path)):
         require_within(MOST_STUDY_BYTES, len(content), "bytes or more", "put ratings in a file of their own")
         try:
-            table = tomllib.loads(content.decode("utf-8-sig"))
+            if _LONG_KEY.search(text := content.decode("utf-8-sig")):
+                raise ValueError(f"a key has more than {MOST_KEY_PARTS} dotted parts, which is the limit")
+            table = tomllib.loads(text)
         except (ValueError, RecursionError) as error:
-            raise ValueError(f"it is not TOML in UTF-8: {error}") from None
+            raise ValueError(f"it is not TOML in UTF-8 that can be read: {error}") from None
         return _checked(table, path.parent)
 
 
+def _listed(table: Mapping[str, Any]) -> Table:
+    """With NumPy's numbers and arrays as Python's."""
+    return {key: value.tolist() if hasattr(value, "tolist") else value for key, value in table.items()}
+
+
 def _checked(table: Mapping[str, Any], base: Path) -> Study:
-    check_keys("key", table, _KEYS)
-    steps = _steps(table)
-    runs = checks.integer("runs", table.get("runs", 100), low=1)
-    seed, tau = checks.seed(table.get("seed", 0)), checks.tau(table.get("tau", 0.5))
-    policies, problems = read_policies(tables_of(table, "policy")), tables_of(table, "problem")
-    require_within(MOST_PARTS, len(policies) * len(problems), "grid points × problems", "split it")
-    study = Study(policies, read_problems(problems, seed, base), runs, seed, tau, steps, "budget" in table)
+    record = table.get("record")
+    if isinstance(record, list | tuple | range):
+        require_within(MOST_STEPS, len(record), "recorded steps", "record fewer")
+        table = {**table, "record": plain(list(record))}
+    given = parsed(_listed(table), StudyFile)
+    seed, tau = checks.seed(given.seed), checks.tau(given.tau)
+    # The tables come first, since a horizon that seems to be missing may be inside one.
+    policies = read_policies(_tables(given.policy, "policy"), base)
+    problems = read_problems(_tables(given.problem, "problem"), seed, base, len(policies))
+    study = Study(policies, problems, given.runs, seed, tau, _steps(given), given.budget is not None)
     require_within(MOST_PULLS, study.pulls, "pulls", "use fewer runs, or a lower horizon or budget")
     return study
 
 
-def _steps(table: Mapping[str, Any]) -> tuple[int, ...]:
-    if ("horizon" in table) == ("budget" in table):
-        raise ValueError("the study needs either a horizon, for regret, or a budget, for identification")
-    if "budget" in table:
-        if "record" in table:
+def _tables(given: Table | list[Table], key: str) -> list[Table]:
+    if not given:
+        raise ValueError(f"the study needs at least one [[{key}]] table")
+    return list(map(_listed, given if isinstance(given, list) else [given]))
+
+
+def _steps(given: StudyFile) -> tuple[int, ...]:
+    if given.budget and not given.horizon:
+        if given.record is not None:
             raise ValueError("record goes with a horizon: identification records only how each run ends")
-        return (checks.integer("budget", table["budget"], low=1),)
-    horizon, record = checks.integer("horizon", table["horizon"], low=1), plain(table.get("record", 64))
-    listed = isinstance(record, list | tuple | range)
-    count = len(record) if listed else min(checks.integer("record", record, low=1), horizon)
-    require_within(MOST_STEPS, count, "recorded steps", "record fewer")
-    return tuple(recorded_steps(record, horizon).tolist())
+        return (given.budget,)
+    if given.budget or not given.horizon:
+        raise ValueError(
+            "the study needs either a horizon, for regret, or a budget, for identification, "
+            "before its first table"
+        )
+    record = 64 if given.record is None else given.record
+    if isinstance(record, int):
+        require_within(MOST_STEPS, min(record, given.horizon), "recorded steps", "record fewer")
+    return tuple(recorded_steps(record, given.horizon).tolist())

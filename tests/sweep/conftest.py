@@ -8,7 +8,7 @@ import pytest
 import qmab_jax as qm
 from qmab_jax._cli import app
 
-_DRAW = "qmab_jax._sweep.pictures.draw"
+_DRAW = "qmab_jax._sweep.run.draw"
 
 
 @pytest.fixture

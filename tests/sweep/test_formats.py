@@ -25,7 +25,8 @@ def assert_holds(folder, stored):
     old_root = results(stored)
     for group in (None, *old_root.group.values):
         old = results(stored, group)
-        xr.testing.assert_allclose(results(folder, group)[list(old)].sel(run=old.run), old, rtol=1e-12)
+        new = results(folder, group)[list(old)].sel(run=old.run)
+        xr.testing.assert_allclose(new.drop_vars(new.coords.keys() - old.coords.keys()), old, rtol=1e-12)
 
 
 def test_stored_results_open_and_give_their_metrics(stored):

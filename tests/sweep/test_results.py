@@ -1,19 +1,21 @@
 """What a sweep writes is what `simulate` and `identify` give."""
 
 import json
+import pickle
 import sys
 import tracemalloc
 
 import jax
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import xarray as xr
 from scipy import stats
 
 import qmab_jax as qm
 from qmab_jax._results.metrics import mean_and_margin
-from qmab_jax._sweep import merging
+from qmab_jax._sweep import merging, opening
 from qmab_jax._sweep.scores import Moments
 
 from .studies import IDENTIFICATION, REGRET, SMALL, TRIAL, assert_same_results, results, toml_text
@@ -100,6 +102,33 @@ def test_a_random_problem_can_be_the_same_in_every_run(tmp_path):
     with qm.sweep(SMALL | {"problem": [problem]}, tmp_path) as tree:
         expected = qm.problems.random(arms=2, levels=3, seed=1).probabilities
         np.testing.assert_array_equal(tree[tree.group.item()].probability.values, expected, strict=True)
+
+
+def test_a_list_in_a_named_problem_is_an_axis_and_a_coordinate(whole, tmp_path):
+    study = SMALL | {"problem": [{"name": "random", "arms": 3, "levels": np.array([4, 3])}, TRIAL]}
+    scores = qm.sweep(study, tmp_path).to_dataset()
+    np.testing.assert_array_equal(scores.levels, [3, 4, np.nan])
+    np.testing.assert_array_equal(scores.accuracy[1], results(whole(SMALL)).accuracy[0])
+    summary = pd.read_csv(tmp_path / "summary.csv")
+    assert list(summary)[:5] == ["problem", "policy", "tau", "runs", "quantile_regret"]
+    np.testing.assert_array_equal(summary.levels, np.repeat([3, 4, np.nan], 2))
+    assert (summary.tau.tolist(), set(summary.alpha)) == ([0.25, 0.5] * 3, {2})
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_a_result_never_shows_the_numbers_of_a_later_sweep(whole, copy_of, monkeypatch, large):
+    monkeypatch.setattr(opening, "_MOST_LOADED_BYTES", 0 if large else 2**25)
+    folder, expected = copy_of(SMALL), results(whole(SMALL))
+    with qm.sweep(SMALL, folder) as first:
+        np.testing.assert_array_equal(first.accuracy, expected.accuracy)
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(first)).mean_regret, expected.mean_regret)
+        assert not [file for file in psutil.Process().open_files() if str(folder) in file.path]
+    qm.sweep(SMALL | {"policy": {"name": "QUCB", "tau": [0.1, 0.25, 0.5]}}, folder)
+    if large:
+        with pytest.raises(OSError, match="a later sweep has replaced"):
+            first.quantile_regret.load()
+    else:
+        np.testing.assert_array_equal(first.quantile_regret, expected.quantile_regret)
 
 
 def test_counts_above_sixteen_bits_survive_a_shard(tmp_path):

@@ -36,7 +36,7 @@ def played(monkeypatch):
     found, play = [], shards.play
 
     def watched(shard, *rest):
-        found.append((shard.part.policy.get("tau"), shard.runs))
+        found.append((shard.part.policy.arguments.get("tau"), shard.runs))
         return play(shard, *rest)
 
     monkeypatch.setattr(shards, "play", watched)

@@ -40,7 +40,14 @@ def problem(**table):
         (problem(name="random", levls=3), "unknown random key 'levls': did you mean 'levels'?"),
         (problem(name="mine", weigths=WEIGHTS), "unknown key 'weigths': did you mean 'weights'?"),
         (problem(file="a.csv", outcom="y"), "unknown key 'outcom': did you mean 'outcome'?"),
-        (problem(name="random", arms=[2, 3]), "arms must be a whole number"),
+        (problem(name="random", arms=[2, 3.5]), "arms must be a whole number"),
+        (problem(name="random", levels=10**7), "10,000,000 levels, and the limit is 100,000"),
+        (problem(name="random", arms=199, levels=10**5), "arms × levels, and the limit is 4,000,000"),
+        (
+            problem(name="needle", p=[0.1] * 200, gap=[0.1] * 200),
+            "40,000 grid points, and the limit is 10,000",
+        ),
+        (SMALL | {"horizon": "long"}, "horizon must be int, got str"),
         (problem(name="random", per_run="no"), "per_run must be True or False"),
         (problem(arms=3), "it needs weights, a file, or a name"),
         (problem(weights=[[1, 2], [1]]), "weights is ragged"),
@@ -48,9 +55,9 @@ def problem(**table):
         (problem(name="random", arms=201), "horizon must be at least the number of arms, 201"),
         (SMALL | {"problem": [TRIAL, {"name": "trial", "weights": WEIGHTS}]}, "also called 'trial'"),
         (SMALL | {"problem": []}, "needs at least one [[problem]]"),
-        (SMALL | {"policy": ["QUCB"]}, "policy must be a list of [[policy]] tables"),
+        (SMALL | {"policy": ["QUCB"]}, "policy[0] must be object, got str"),
         (SMALL | {"budget": 9}, "either a horizon, for regret, or a budget"),
-        (SMALL | {"runs": 0}, "runs must be from 1"),
+        (SMALL | {"runs": 0}, "runs must be int >= 1"),
         (IDENTIFICATION | {"record": 3}, "record goes with a horizon"),
         (
             IDENTIFICATION | {"policy": [{"name": "QuantileRejects", "tau": 0.5, "budget": 2_000}]},
@@ -77,6 +84,26 @@ def test_a_faulty_study_is_refused_before_anything_is_written(qmab, tmp_path, st
 def test_a_file_that_is_not_toml_is_named(tmp_path, content):
     (tmp_path / "study.toml").write_bytes(content)
     with pytest.raises(ValueError, match=r"study\.toml: it is not TOML"):
+        qm.sweep(tmp_path / "study.toml", tmp_path)
+
+
+@pytest.mark.parametrize("part", [".a", ' . "a.\\""', ".'a'"])
+@pytest.mark.parametrize("line", ["seed{} = 1", "[a{}]", "a = {{ b{} = 1 }}"])
+def test_a_key_of_many_parts_is_refused_unread(tmp_path, part, line):
+    (tmp_path / "study.toml").write_text(line.format(part * 2_000))
+    with pytest.raises(ValueError, match="more than 16 dotted parts"):
+        qm.sweep(tmp_path / "study.toml", tmp_path)
+
+
+@pytest.mark.parametrize("key", ["horizon", "budget", "runs", "record"])
+@pytest.mark.parametrize("last", ["policy", "problem"])
+def test_a_key_of_the_study_below_a_table_is_named(tmp_path, key, last):
+    tables = {"policy": '[[policy]]\nname = "UCB1"\n', "problem": '[[problem]]\nname = "random"\n'}
+    below = tables.pop(last) + f"{key} = 100"
+    (tmp_path / "study.toml").write_text("".join([*tables.values(), below]))
+    with pytest.raises(
+        ValueError, match=rf"\[\[{last}]] 1: .* write the study's {key} before the first table"
+    ):
         qm.sweep(tmp_path / "study.toml", tmp_path)
 
 

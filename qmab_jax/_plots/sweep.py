@@ -1,48 +1,27 @@
-"""A picture of each problem, drawn from the means so that it takes no more memory for more runs."""
+"""A sweep's picture of one problem, drawn from the means so that it takes no more memory for more runs."""
 
-import logging
-import warnings
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._plots.style import PALETTE, as_text, finish, line_style, plain_numbers
-from .entries import label_of
-from .folder import writing
-from .problems import file_stems
-from .scores import Means, Moments
-from .study import Study
+from .style import PALETTE, as_text, finish, line_style, plain_numbers
 
-_POLICIES_A_PICTURE = 12
-_MOST_PICTURES = 50
 _CURVES = {"quantile_regret": "Quantile regret", "accuracy": "Accuracy"}
 _BARS = {"samples": "Samples", "correct": "Share correct", "stopped": "Share stopped"}
 
-_Page = list[tuple[str, dict[str, Moments]]]
-
-log = logging.getLogger("qmab_jax")
+_Page = Sequence[tuple[str, Mapping[str, Any]]]  # Policies, whose scores each have a `mean` and a `margin`.
 
 
-def draw(study: Study, means: Means, folder: Path) -> list[Path]:
-    labels = [as_text(label_of(policy)) for policy in study.policies]
-    stems, starts = file_stems(study.problems), range(0, len(labels), _POLICIES_A_PICTURE)
-    pages = [(page, index) for page in range(len(starts)) for index in range(len(stems))]
-    if len(pages) > _MOST_PICTURES:
-        log.warning("Only the first %d of %d plots are drawn.", _MOST_PICTURES, len(pages))
-    folder.mkdir(exist_ok=True)
-    paths = []
-    for page, index in pages[:_MOST_PICTURES]:
-        shown = list(zip(labels, means[index], strict=True))[starts[page] :][:_POLICIES_A_PICTURE]
-        figure = _bars(shown) if study.identifying else _curves(shown, study.steps)
-        spread = f"means of {study.runs:,} runs, with 95% intervals" if study.runs > 1 else "one run"
-        figure.suptitle(f"{as_text(study.problems[index].label)}: {spread}")
-        paths.append(folder / f"{stems[index]}-{page + 1}.png")
-        with writing(paths[-1]) as scratch, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            figure.savefig(scratch, format="png", dpi=120)
-    return paths
+def picture(problem: str, runs: int, page: _Page, steps: tuple[int, ...] | None) -> Figure:
+    """Curves over the steps, or without them a bar for each policy."""
+    page = [(as_text(label), scores) for label, scores in page]
+    figure = _bars(page) if steps is None else _curves(page, steps)
+    spread = f"means of {runs:,} runs, with 95% intervals" if runs > 1 else "one run"
+    figure.suptitle(f"{as_text(problem)}: {spread}")
+    return figure
 
 
 def _curves(page: _Page, steps: tuple[int, ...]) -> Figure:
