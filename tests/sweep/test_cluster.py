@@ -15,6 +15,7 @@ import qmab_jax as qm
 from qmab_jax._sweep import cluster, shards
 from qmab_jax._sweep.folder import Folder
 
+from .own_code import write_study
 from .studies import ROOT, SMALL, assert_same_results, shard_files, snapshot, toml_text
 
 distributed = pytest.importorskip("distributed")
@@ -94,6 +95,12 @@ def test_a_cluster_gives_the_same_arrays_and_its_deaths_lose_nothing(
         assert len(compiled) == 2
         assert all(compiled.values())
 
+        own = write_study(tmp_path / "own")  # The workers cannot import from there.
+        qm.sweep(own, tmp_path / "own there", client=client)
+        qm.sweep(own, tmp_path / "own here")
+        assert_same_results(tmp_path / "own there", tmp_path / "own here")
+        compiled = client.run(compilations)
+
         client.run(die_in_the_next_shard, workers[0].pid)
         qm.sweep(SMALL, tmp_path / "by client", client=client, shard_runs=40).close()
         assert workers[0].wait(60) == -signal.SIGKILL
@@ -156,6 +163,20 @@ def test_a_workers_error_reaches_the_caller_as_it_is(client_on_threads, tmp_path
     monkeypatch.setattr(shards, "run", failing)
     with pytest.raises(ValueError, match="the store is too large"):
         qm.sweep(SMALL, tmp_path / "out", client=client_on_threads)
+
+
+def test_a_worker_that_pauses_for_memory_ends_the_sweep_with_the_remedy(
+    client_on_threads, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(cluster, "_SECONDS_BETWEEN_COUNTS", 0.05)
+    monkeypatch.setattr(cluster, "_MOST_STALLED_SECONDS", 0.5)
+    (worker,) = client_on_threads.cluster.workers.values()
+    worker.memory_manager.memory_limit = 2**20
+    while worker.status.name != "paused":
+        time.sleep(0.05)
+    with pytest.raises(ChildProcessError, match=r"paused for memory.*--memory-limit"):
+        qm.sweep(SMALL, tmp_path / "out", client=client_on_threads)
+    assert caplog.text.count("has paused, near its memory limit") == 1
 
 
 def test_an_unreachable_scheduler_is_an_error_and_writes_nothing(qmab, tmp_path):
