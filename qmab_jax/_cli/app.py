@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -31,6 +32,10 @@ def build_app() -> typer.Typer:
 
     for name in COMMANDS:
         _register(app, name, getattr(import_module(f"qmab_jax._cli.{name}"), name))
+    steps = typer.Typer(no_args_is_help=True, help="Run an experiment, a batch of tickets at a time.")
+    for step in import_module("qmab_jax._cli.live").STEPS:
+        _register(steps, step.__name__, step)
+    app.add_typer(steps, name="live")
     return app
 
 
@@ -50,7 +55,9 @@ def main(args: Sequence[str] | None = None) -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        build_app()(args=args, prog_name="qmab")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print_note(f"Warning: {message}")
+            build_app()(args=args, prog_name="qmab")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except (ValueError, TypeError, OSError, MemoryError) as error:

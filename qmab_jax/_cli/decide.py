@@ -60,7 +60,7 @@ def decide(
     question = Question(tau, epsilon, delta, control, good, final, raters_are_shared(shared_raters, reading))
     answer = decisions_for(read, by, question, samples) if by else decision_for(read, question, samples)
     if out is not None:
-        _write_files(answer, out, file)
+        write_decision(answer, out, file)
     if as_json:
         print_json(answer.to_dict())
     elif isinstance(answer, GroupDecisions):
@@ -79,7 +79,7 @@ def print_decision(decision: "Decision") -> None:
     print_table(headings, rows)
 
 
-def _write_files(answer: "Decision | GroupDecisions", folder: Path, source: Path) -> None:
+def write_decision(answer: "Decision | GroupDecisions", folder: Path, source: Path) -> None:
     from .._base.files import replacing
     from .._decide.report import Decision
     from .._ratings import csv_text

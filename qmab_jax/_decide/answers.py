@@ -15,17 +15,10 @@ from .rules import Rules
 from .table import Table
 
 
-def decision_for_answers(
-    names: Sequence[Hashable],
-    scale: Scale,
-    arms: np.ndarray,
-    rewards: np.ndarray,
-    question: Question,
-    *,
-    held: int,
-    awaited: int,
-) -> Decision:
-    """`arms` and `rewards` have an entry for each answer. `held` more wait behind `awaited` open tickets.
+def findings_of_answers(
+    names: Sequence[Hashable], scale: Scale, arms: np.ndarray, rewards: np.ndarray, question: Question
+) -> Findings:
+    """`arms` and `rewards` have an entry for each answer.
 
     The levels of a continuous scale are the rewards seen, and its ends if it has both.
     """
@@ -36,9 +29,13 @@ def decision_for_answers(
         levels = np.union1d(rewards, [scale.low, scale.high] if bounded else [])
         layout = Layout(names, levels.tolist(), bounded, complete=False)
         positions = np.searchsorted(levels, rewards)
-    found = Findings(
+    return Findings(
         Rules(question, layout), Table.of_ratings(arms, positions, len(names), len(layout.levels))
     )
+
+
+def decision_for_answers(found: Findings, *, held: int, awaited: int) -> Decision:
+    """Besides the answers that were counted, `held` wait behind `awaited` open tickets."""
     decision = report(found, 0)
     if not held:
         return decision

@@ -5,15 +5,17 @@ import os
 import threading
 import warnings
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from .._base import checks
-from .._base.files import user_path
 from .._base.scales import Scale
-from .._decide.answers import decision_for_answers
+from .._decide.answers import decision_for_answers, findings_of_answers
 from .._decide.decision import MAX_BATCH
+from .._decide.findings import Findings
+from .._decide.next_samples import spread
 from .._decide.question import Question
 from .._decide.report import Decision
 from .._policies.base import Policy
@@ -21,7 +23,7 @@ from .events import now, steps_of
 from .history import History
 from .learner import Learner
 from .ledger import Ledger
-from .log import Log
+from .log import Log, require_log
 from .outcomes import Arms, Outcomes
 from .rounding import Rounding
 from .setup import Setup, require_storable
@@ -74,12 +76,11 @@ class Experiment:
 
         `policy` is needed only for a class of your own, and must have the arguments that it had.
         """
-        if not user_path(path).exists():
-            raise FileNotFoundError(f"there is no experiment's log at {os.fspath(path)}")
+        require_log(path)
         self = cls.__new__(cls)
         with self._opening(path) as log:
             self._replay(log, policy)
-            self._learner = self._learner_for(self._arms)
+            self._prepare_policy()
             log.start_appending()
         return self
 
@@ -101,6 +102,8 @@ class Experiment:
         with self._lock:
             self._settle(to_write=True)
             arms = self._choose(n, self._arms.mask(available))
+            if self._setup.sampling != "policy":  # Handed out in order, they then assign raters at random.
+                np.random.default_rng([self._setup.seed, self._ledger.issued]).shuffle(arms)
             issued = [(ticket, self.arms[arm]) for ticket, arm in enumerate(arms, self._ledger.issued + 1)]
             self._commit("ask", issued)
             return [Ticket(*ticket) for ticket in issued]
@@ -169,28 +172,20 @@ class Experiment:
         control: Hashable | None = None,
         good: Any = None,
         final: bool = False,
-        shared_raters: bool = False,
+        shared_raters: bool | None = None,
     ) -> Decision:
         """What `qmab_jax.decide` makes of the counted answers. It holds whichever policy gathered them.
 
         `tau`, `epsilon` and `delta` default to the policy's own, and then to 0.5, 0.05 and 0.05.
-        `control` defaults to the experiment's.
+        `control` defaults to the experiment's, and in a log from `qmab live start` so does all the rest.
         """
-        own: Any = self.policy if hasattr(self.policy, "tau") else None
-        question = Question(
-            getattr(own, "tau", 0.5) if tau is None else tau,
-            getattr(own, "epsilon", 0.05) if epsilon is None else epsilon,
-            getattr(self.policy, "delta", 0.05) if delta is None else delta,
-            self._setup.control.arm if control is None and self._setup.control else control,
-            good,
-            final,
-            shared_raters,
-        )
+        given = {"tau": tau, "epsilon": epsilon, "delta": delta, "control": control}
+        given |= {"good": good, "final": final, "shared_raters": shared_raters}
         with self._lock:
             self._settle()
-            names, answers = self.arms, self._history.part()
+            found = self._findings(**{key: value for key, value in given.items() if value is not None})
             held, awaited = len(self._ledger.held), len(self._ledger.open)
-        return decision_for_answers(names, self.scale, *answers, question, held=held, awaited=awaited)
+        return decision_for_answers(found, held=held, awaited=awaited)
 
     def close(self) -> None:
         """Release the log. `status` and `decide` go on working."""
@@ -213,7 +208,7 @@ class Experiment:
 
     def _start(self, setup: Setup, path: str | os.PathLike[str] | None) -> Self:
         self._begin(setup)
-        self._learner = self._learner_for(self._arms)
+        self._prepare_policy()
         if path is not None:
             header = setup.header()
             with self._opening(path) as log:
@@ -229,6 +224,14 @@ class Experiment:
         self._log: Log | None = None
         self._refusal = ""
 
+    def _prepare_policy(self) -> None:
+        """Now, so that a policy that cannot run is refused before anything is written."""
+        self._learner = self._learner_for(self._arms)
+
+    @cached_property
+    def _learner(self) -> Learner:
+        return self._learner_for(self._arms)
+
     def _learner_for(self, arms: Arms) -> Learner:
         return Learner(self.policy, len(arms), self.scale, self._setup.seed, self._history)
 
@@ -243,19 +246,33 @@ class Experiment:
         self._log = log
 
     def _choose(self, count: int, available: np.ndarray) -> list[int]:
-        """The policy's choice, unless that would leave the control short of its share."""
-        if fault := self._rounding.fault():
-            raise ValueError(fault)
+        """The arms that are wanted, unless that would leave the control short of its share."""
         issued, awaited, control = self._ledger.issued, list(self._ledger.awaited), self._setup.control
-        arms = self._learner.choose(count, issued, available, awaited)
+        arms = self._wanted(count, available, awaited)
         if control is None or not available[arm := self._arms.position(control.arm)]:
             return arms
         kept = control.due(issued, count).tolist()
         if arms.count(arm) >= sum(kept):
             return arms
         awaited[arm] += sum(kept)
-        rest = iter(self._learner.choose(count - sum(kept), issued, available, awaited))
+        rest = iter(self._wanted(count - sum(kept), available, awaited))
         return [arm if is_kept else next(rest) for is_kept in kept]
+
+    def _wanted(self, count: int, available: np.ndarray, awaited: list[int]) -> list[int]:
+        """The policy's choice, or else a batch spread as in the simulated studies of `plan`."""
+        issued, sampling = self._ledger.issued, self._setup.sampling
+        if sampling == "policy":
+            if fault := self._rounding.fault():
+                raise ValueError(fault)
+            return self._learner.choose(count, issued, available, awaited)
+        weights = self._findings().weights if sampling == "adaptive" else np.ones(len(self.arms))
+        weights = weights * available if weights[available].any() else available.astype(float)
+        each = spread(np.add(self._ledger.counted, awaited), weights, count)
+        return np.repeat(np.arange(len(each)), each).tolist()
+
+    def _findings(self, **changes: Any) -> Findings:
+        question = Question(**self._setup.question() | changes)
+        return findings_of_answers(self.arms, self.scale, *self._history.part(), question)
 
     def _require_own(self, tickets: Iterable[Any]) -> None:
         for ticket in tickets:

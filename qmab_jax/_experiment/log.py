@@ -16,10 +16,15 @@ def _line(record: dict[str, Any]) -> bytes:
     return json.dumps(record, allow_nan=False).encode() + b"\n"
 
 
-class Log:
-    """Holds the file's lock until it is closed or collected, or the process ends."""
+def require_log(path: str | os.PathLike[str]) -> None:
+    if not user_path(path).exists():
+        raise FileNotFoundError(f"there is no experiment's log at {os.fspath(path)}")
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+
+class Log:
+    """A writer holds the file's lock until it is closed or collected, or the process ends."""
+
+    def __init__(self, path: str | os.PathLike[str], *, writer: bool = True) -> None:
         self.path = user_path(path).resolve()  # Two names for one file must share a lock.
         if self.path.is_dir():
             raise IsADirectoryError(f"{self.path} is a folder; an experiment's log is a file")
@@ -27,7 +32,8 @@ class Log:
             raise FileNotFoundError(f"there is no folder {self.path.parent} for {self.path.name}")
         busy = f"{self.path} is already open in another Experiment, and takes one writer; close that first"
         self._held = contextlib.ExitStack()
-        self._held.enter_context(locked(Path(f"{self.path}.lock"), busy))
+        if writer:
+            self._held.enter_context(locked(Path(f"{self.path}.lock"), busy))
         self.close = weakref.finalize(self, self._held.close)
         self._process = os.getpid()
         self._torn = b""

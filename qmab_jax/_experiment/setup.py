@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -19,7 +19,8 @@ from .history import Count
 from .outcomes import Arms, Outcomes, existing_counts
 
 FORMAT = "qmab-experiment"
-VERSION = 2  # It adds a control arm and the time of each `ask`. A log with neither is written as version 1.
+# Version 2 adds a control arm, a design and the time of each `ask`. A log with none is written as version 1.
+VERSION = 2
 
 
 class Control(msgspec.Struct, frozen=True):
@@ -37,6 +38,24 @@ class Control(msgspec.Struct, frozen=True):
         return np.diff(np.ceil(np.round(self.share * np.arange(issued, issued + count + 1), 6))) > 0
 
 
+class Design(msgspec.Struct, frozen=True):
+    """What `qmab live start` fixes before any answer is seen.
+
+    Attributes:
+        id: Marks this experiment's files of tickets.
+        sampling: Whether batches are spread as `decide` advises, evenly, or by the policy.
+        tau: With the rest, the question that `decide` answers.
+    """
+
+    id: str
+    sampling: Literal["adaptive", "even", "policy"]
+    tau: float
+    epsilon: float
+    delta: float
+    good: Any = None
+    shared_raters: bool = False
+
+
 class _StoredPolicy(msgspec.Struct):
     name: str
     parameters: dict[str, Any]
@@ -50,6 +69,7 @@ class _Header(msgspec.Struct):
     seed: int
     counts: list[tuple[Any, Any, int]]
     control: Control | None = None
+    design: Design | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +81,7 @@ class Setup:
     counts: list[Count]
     control: Control | None
     dated: bool  # Whether the log says when tickets were issued.
+    design: Design | None
 
     @classmethod
     def of(
@@ -73,6 +94,7 @@ class Setup:
         control: Any = None,
         share: Any = None,
         dated: bool = False,
+        design: Design | None = None,
     ) -> "Setup":
         policy, arms, scale = require_policy(policy), Arms(arms), check_scale(scale)
         if control is not None:
@@ -83,7 +105,21 @@ class Setup:
         elif share is not None:
             raise ValueError("a share for the control was given, but no control arm")
         counts = existing_counts(counts, arms, Outcomes(scale))
-        return cls(policy, arms, scale, checks.seed(seed), counts, control, dated)
+        return cls(
+            policy, arms, scale, checks.seed(seed), counts, control, dated or design is not None, design
+        )
+
+    @property
+    def sampling(self) -> str:
+        return self.design.sampling if self.design else "policy"
+
+    def question(self) -> dict[str, Any]:
+        """What `decide` answers unless it is told otherwise. The ε of a policy with no τ is no tolerance."""
+        source: Any = self.design or self.policy
+        names = ["tau", "epsilon", "delta"] if hasattr(source, "tau") else ["delta"]
+        names += ["good", "shared_raters"] if self.design else []
+        asked = {name: getattr(source, name) for name in names if hasattr(source, name)}
+        return asked | {"control": self.control.arm if self.control else None}
 
     def header(self) -> dict[str, Any]:
         names, outcomes = self.arms.names, Outcomes(self.scale)
@@ -103,6 +139,7 @@ class Setup:
             "seed": self.seed,
             "counts": [[names[arm], outcomes.outcome(reward), count] for arm, reward, count in self.counts],
             **({} if self.control is None else {"control": msgspec.structs.asdict(self.control)}),
+            **({} if self.design is None else {"design": msgspec.structs.asdict(self.design)}),
         }
 
     @classmethod
@@ -121,7 +158,9 @@ class Setup:
         scale = (Ordinal if "levels" in stored.scale else Real)(**stored.scale)
         control, share = (stored.control.arm, stored.control.share) if stored.control else (None, None)
         policy = _policy(stored.policy, policy)
-        return cls.of(policy, stored.arms, scale, stored.seed, counts, control, share, dated=version > 1)
+        return cls.of(
+            policy, stored.arms, scale, stored.seed, counts, control, share, version > 1, stored.design
+        )
 
 
 def require_storable(labels: Iterable[Hashable]) -> None:
@@ -149,7 +188,7 @@ def _policy(stored: _StoredPolicy, given: Policy | None) -> Policy:
         if given is None or given == built:
             return built
     elif given is None:
-        raise ValueError(f"the log was made with a policy of your own; pass policy={call}")
+        raise ValueError(f"the log was made with a policy of your own; pass policy={call} in Python")
     elif _StoredPolicy(**_described(require_policy(given))) == stored:
         return given
     raise ValueError(f"the log was made with {call}, not with {given!r}")

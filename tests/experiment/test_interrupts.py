@@ -47,7 +47,7 @@ def story(live):
     """Where it stands, and where it ends once every ticket is answered."""
     first = live.status(), live.arms
     answer(live, [*first[0].open, *live.ask(3)], dict.fromkeys(live.arms, "fair"))
-    return first, live.status(), live._history.ratings(live.arms, live.scale).counts.tolist()
+    return first, live.status(), [one.tolist() for one in live._history.part()]
 
 
 @pytest.mark.parametrize("name", CALLS)
