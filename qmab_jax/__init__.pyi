@@ -1,4 +1,5 @@
 # The public names. Each is loaded on first use, from the module that its line names.
+from . import extend as extend
 from . import plot as plot
 from . import problems as problems
 from . import theory as theory
@@ -14,7 +15,6 @@ from ._decide.decision import decide as decide
 from ._diagnostics.conformance import check_policy as check_policy
 from ._engine.agent import bind as bind
 from ._experiment.experiment import Experiment as Experiment
-from ._policies.base import Policy as Policy
 from ._policies.eliminations import MedianElimination as MedianElimination
 from ._policies.eliminations import SuccessiveElimination as SuccessiveElimination
 from ._policies.fractional import FractionalMoments as FractionalMoments
@@ -29,11 +29,15 @@ from ._policies.quantile_rejects import QuantileRejects as QuantileRejects
 from ._policies.qucb import QUCB as QUCB
 from ._policies.thompson import QuantileThompson as QuantileThompson
 from ._policies.thrifty import ThriftyQLUCB as ThriftyQLUCB
+from ._protocol.policy import Policy as Policy
 from ._results.metrics import accuracy as accuracy
 from ._results.metrics import average_reward as average_reward
+from ._results.metrics import error as error
 from ._results.metrics import mean_accuracy as mean_accuracy
 from ._results.metrics import mean_regret as mean_regret
 from ._results.metrics import quantile_regret as quantile_regret
+from ._results.metrics import regret as regret
+from ._results.metrics import simple_regret as simple_regret
 from ._results.running import identify as identify
 from ._results.running import simulate as simulate
 from ._results.storage import load as load

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._base.lanes import hold, lookup
+from .._base.arrays import entries
 from .._base.struct import static
 from .base import Source
 
@@ -28,14 +28,15 @@ class AliasSource(Source):
         column_bits = max(1, (levels - 1).bit_length())
         rows, step = probability.reshape(-1, levels), max(1, _ENTRIES_A_PASS >> column_bits)
         parts = (_mass(rows[first : first + step], column_bits) for first in range(0, len(rows), step))
-        return cls(np.concatenate([_entries(mass, column_bits) for mass in parts]), column_bits)
+        table = np.concatenate([_entries(mass, column_bits) for mass in parts])
+        return cls(table.reshape(*probability.shape[:-2], -1), column_bits)
 
-    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
+    def draw(self, arm: Array, nth: Array, bits: Array) -> Array:
         alias_mask = np.uint32((1 << self.column_bits) - 1)
         column = (bits >> (32 - self.column_bits)).astype(jnp.int32)
-        entry = lookup(self.entries, (row << self.column_bits) + column)
+        entry = entries(self.entries, (arm << self.column_bits) + column)
         keeps = (bits << self.column_bits) < (entry & ~alias_mask)
-        return hold(jnp.where(keeps, column, (entry & alias_mask).astype(jnp.int32)))
+        return jnp.where(keeps, column, (entry & alias_mask).astype(jnp.int32))
 
 
 def _mass(rows: np.ndarray, column_bits: int) -> np.ndarray:

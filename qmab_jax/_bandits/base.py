@@ -10,14 +10,14 @@ from jax import Array
 from .._base import checks
 from .._base.scales import Scale
 from .._base.struct import Struct
-from .truth import Truth
+from .._goals.truth import Truth
 
 
 class Source(Struct):
-    """The arrays from which rewards are drawn on a device."""
+    """The arrays from which one problem's rewards are drawn on a device."""
 
-    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
-        """The reward of an arm's `nth` pull, from 32 random bits. `row` is problem × arms + arm."""
+    def draw(self, arm: Array, nth: Array, bits: Array) -> Array:
+        """The reward of an arm's `nth` pull, from 32 random bits. An arm out of range gives some reward."""
         raise NotImplementedError
 
 
@@ -44,7 +44,7 @@ class Bandit(ABC):
 
     @abstractmethod
     def _source(self, problems: np.ndarray) -> Source:
-        """The source for these problems, in this order. A single problem ignores them."""
+        """The source. With a problem for each run, its arrays have a leading axis of these problems."""
 
     def _rows(self, array: np.ndarray, problems: np.ndarray) -> np.ndarray:
         return array if self._problems is None else array[problems]

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from .._base import checks
-from .._base.lanes import hold, lookup
+from .._base.arrays import entries
 from .._base.noise import standard_normal, unit_interval
 from .._base.scales import FLOAT32_MAX, Real, check_rewards
 from .._base.struct import static
@@ -45,16 +45,12 @@ def _parameters(arms: Iterable[Hashable] | None, **given: Any) -> tuple[list[np.
         raise ValueError(f"{' and '.join(given)} must have matching shapes, got {shapes}") from None
 
 
-def _flat(array: np.ndarray) -> np.ndarray:
-    return array.astype(np.float32).ravel()
-
-
 class _GaussianSource(Source):
     mean: Any
     std: Any
 
-    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
-        return hold(lookup(self.mean, row) + lookup(self.std, row) * standard_normal(bits))
+    def draw(self, arm: Array, nth: Array, bits: Array) -> Array:
+        return entries(self.mean, arm) + entries(self.std, arm) * standard_normal(bits)
 
 
 class Gaussian(Bandit):
@@ -78,7 +74,7 @@ class Gaussian(Bandit):
     def _source(self, problems: np.ndarray) -> Source:
         truth = self._truth
         return _GaussianSource(
-            *(_flat(self._rows(array, problems)) for array in (truth.true_mean, truth.true_std))
+            *(self._rows(array, problems).astype(np.float32) for array in (truth.true_mean, truth.true_std))
         )
 
 
@@ -86,9 +82,9 @@ class _UniformSource(Source):
     low: Any
     high: Any
 
-    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
-        low, high, u = lookup(self.low, row), lookup(self.high, row), unit_interval(bits)
-        return hold(jnp.clip((1 - u) * low + u * high, low, high))
+    def draw(self, arm: Array, nth: Array, bits: Array) -> Array:
+        low, high, u = entries(self.low, arm), entries(self.high, arm), unit_interval(bits)
+        return jnp.clip((1 - u) * low + u * high, low, high)
 
 
 class Uniform(Bandit):
@@ -110,7 +106,7 @@ class Uniform(Bandit):
     def _source(self, problems: np.ndarray) -> Source:
         truth = self._truth
         return _UniformSource(
-            *(_flat(self._rows(array, problems)) for array in (truth.true_low, truth.true_high))
+            *(self._rows(array, problems).astype(np.float32) for array in (truth.true_low, truth.true_high))
         )
 
 
@@ -135,13 +131,13 @@ class _Tabulated:
 class _InverseCdfSource(Source):
     functions: tuple[Callable[[Array], Any], ...] = static()
 
-    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
-        u = hold(unit_interval(bits))
+    def draw(self, arm: Array, nth: Array, bits: Array) -> Array:
+        u = unit_interval(bits)
         reward = jnp.zeros_like(u)
         for function in dict.fromkeys(self.functions):
             arms = np.array([other is function for other in self.functions])
-            reward = jnp.where(lookup(jnp.asarray(arms), row), _each(function, u), reward)
-        return hold(reward)
+            reward = jnp.where(entries(jnp.asarray(arms), arm), _each(function, u), reward)
+        return reward
 
 
 class Continuous(Bandit):

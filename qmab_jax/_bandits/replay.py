@@ -3,12 +3,11 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from .._base import checks
-from .._base.lanes import lookup
+from .._base.arrays import entries
 from .._base.scales import Ordinal, Scale, check_rewards, check_scale
 from .base import Bandit, Source, named_rows
 from .truth import LevelTruth, TableTruth
@@ -17,9 +16,8 @@ from .truth import LevelTruth, TableTruth
 class _ReplaySource(Source):
     rewards: Any
 
-    def draw(self, row: Array, nth: Array, bits: Array) -> Array:
-        length = self.rewards.shape[1]
-        return lookup(self.rewards.ravel(), row * length + jnp.minimum(nth, length - 1))
+    def draw(self, arm: Array, nth: Array, bits: Array) -> Array:
+        return entries(self.rewards, (arm, nth))
 
 
 class Replay(Bandit):

@@ -1,39 +1,58 @@
 """Counter-based random numbers: each is a function of the run's key, the round and a slot number alone."""
 
+import math
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from scipy import special
 
-from .elementary import normal_quantile
-from .lanes import hold, positions, stacked
+from .polynomials import fitted, polynomial
 from .struct import Struct
 
 # Raised whenever a seed comes to give other runs, so that stored runs are never mixed with new ones.
 STREAM_VERSION = 1
-
-_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
-_KEY_PARITY = np.uint32(0x1BD11BDA)
 
 # Each use draws from slots of its own.
 REWARD_SLOTS = 0
 ORDER_SLOTS = 1 << 16
 POLICY_SLOTS = 1 << 17
 
+_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+_KEY_PARITY = 0x1BD11BDA
+_MIDDLE_DEPTH = 2.25
 
-def threefry(key: tuple[Array, Array], first: Array, second: Array) -> tuple[Array, Array]:
-    """Threefry-2x32 with 20 rounds (Salmon et al., 2011), the generator behind `jax.random`.
 
-    JAX's own CPU version is a rolled loop over whole arrays. Unrolled, it fuses into one vector loop.
-    """
-    words = (*key, key[0] ^ key[1] ^ _KEY_PARITY)
-    first, second = first + key[0], second + key[1]
+def _normal_over_x(depth: np.ndarray) -> np.ndarray:
+    x = np.sqrt(-np.expm1(2 - (depth + _MIDDLE_DEPTH) ** 2))
+    return math.sqrt(2) * special.erfinv(x) / x
+
+
+_NORMAL_OVER_X = fitted(_normal_over_x, math.sqrt(2) - _MIDDLE_DEPTH, math.sqrt(17.3) - _MIDDLE_DEPTH, 13)
+
+
+def threefry_rounds(key: Any, other_key: Any, first: Any, second: Any) -> tuple[Any, Any]:
+    """Threefry-2x32 with 20 rounds (Salmon et al., 2011). JAX's own is a slow loop on a CPU."""
+    words = (key, other_key, key ^ other_key ^ _KEY_PARITY)
+    first, second = first + key, second + other_key
     for group in range(5):
         for rotation in _ROTATIONS[group % 2]:
             first = first + second
             second = ((second << rotation) | (second >> (32 - rotation))) ^ first
         first = first + words[(group + 1) % 3]
-        second = second + words[(group + 2) % 3] + np.uint32(group + 1)
+        second = second + (words[(group + 2) % 3] + (group + 1))
     return first, second
+
+
+_threefry = jax.jit(threefry_rounds)  # The compiler knows the call by its name, and takes it as one step.
+
+
+def threefry(key: tuple[Array, Array], first: Any, second: Any) -> tuple[Array, Array]:
+    """Two random words for two counters, by the generator behind `jax.random`."""
+    words = jnp.broadcast_arrays(*(jnp.asarray(word).astype(np.uint32) for word in (*key, first, second)))
+    return _threefry(*words)
 
 
 def unit_interval(bits: Array) -> Array:
@@ -42,8 +61,14 @@ def unit_interval(bits: Array) -> Array:
     return one_to_two - np.float32(1 - 2.0**-24)
 
 
+def normal_at(x: Array, one_less_square: Array) -> Array:
+    """The standard normal's quantile at (1 + x)/2, which is x times a smooth function of ln(1 − x²)."""
+    return x * polynomial(_NORMAL_OVER_X, jnp.sqrt(2 - jnp.log(one_less_square)) - _MIDDLE_DEPTH)
+
+
 def standard_normal(bits: Array) -> Array:
-    return normal_quantile(unit_interval(bits))
+    u = unit_interval(bits)
+    return normal_at(2 * u - 1, 4 * u * (1 - u))
 
 
 class Noise(Struct):
@@ -52,31 +77,20 @@ class Noise(Struct):
     key: tuple[Array, Array]
     round: Array
 
-    def words(self, slots: Array | np.ndarray) -> tuple[Array, Array]:
+    def words(self, slots: Any) -> tuple[Array, Array]:
         """Two words of 32 random bits for each slot."""
-        return threefry(self.key, jnp.asarray(self.round, jnp.uint32), jnp.asarray(slots, jnp.uint32))
+        return threefry(self.key, self.round, slots)
 
-    def word_pairs(self, slots: Array | np.ndarray) -> tuple[Array, Array]:
-        """`words`, from one loop. A CPU loop has a single output, so the two ride in a complex number."""
-        pairs = hold(
-            lax.complex(*(lax.bitcast_convert_type(word, jnp.float32) for word in self.words(slots)))
-        )
-        first, second = (
-            hold(lax.bitcast_convert_type(part, jnp.uint32)) for part in (pairs.real, pairs.imag)
-        )
-        return first, second
-
-    def bits(self, first_slot: int, count: int | None = None) -> Array:
-        """A word for each run or, given `count`, so many along a new leading axis."""
-        if count == 2:  # One turn of the generator gives both.
-            return stacked(*self.word_pairs(np.array(first_slot)))
-        offsets = np.zeros((), np.int32) if count is None else positions(count, self.key[0].ndim)
-        return hold(self.words(first_slot + offsets)[0])
+    def bits(self, first_slot: int, shape: tuple[int, ...] = ()) -> Array:
+        """A word, or a row of them."""
+        if shape == (2,):  # One turn of the generator gives both.
+            return jnp.stack(self.words(first_slot))
+        return self.words(first_slot + jnp.arange(shape[0], dtype=np.uint32) if shape else first_slot)[0]
 
 
-def run_keys(seed: tuple[Array, Array], runs: Array) -> tuple[Array, Array]:
-    """The key of each numbered run, from the seed's two words."""
-    return threefry(seed, runs.astype(jnp.uint32), jnp.zeros((), jnp.uint32))
+def run_key(seed: tuple[Array, Array], run: Array) -> tuple[Array, Array]:
+    """The key of a numbered run, from the seed's two words."""
+    return threefry(seed, run, 0)
 
 
 def seed_words(seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,10 @@ from .struct import Struct, static
 
 
 class Setting(Struct):
-    """The number of arms and the scale, without its labels, so that relabelling changes nothing."""
+    """The number of arms and the scale, without its labels, so that relabelling changes nothing.
+
+    `bottom` and `top` are the scale's ends as rewards, and `values` are those of its levels, if any.
+    """
 
     arms: int = static()
     levels: int | None = static()  # None on a continuous scale.

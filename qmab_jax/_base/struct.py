@@ -1,9 +1,12 @@
 """Frozen dataclasses that are JAX pytrees."""
 
 import dataclasses
+import inspect
 from typing import Any, ClassVar, Literal, Self, dataclass_transform
 
 import jax
+
+from .jax_settings import lenient
 
 _STATIC_ANNOTATIONS = ("bool", "str", "Literal", "typing.Literal")
 
@@ -30,6 +33,10 @@ class Struct:
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field]]
 
     def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("qmab_jax.") and not getattr(cls, "_calls_users", False):
+            for name, member in list(vars(cls).items()):
+                if inspect.isfunction(member) and not name.startswith("__"):
+                    setattr(cls, name, lenient(member))
         dataclasses.dataclass(frozen=True)(cls)
         fields = dataclasses.fields(cls)
         fixed = [field.name for field in fields if _is_static(field)]

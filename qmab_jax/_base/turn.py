@@ -7,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .elementary import exp
-from .lanes import fold, greatest, hold, is_short, least, positions, total
+from . import beta
+from .choice import positions
 from .noise import ORDER_SLOTS, POLICY_SLOTS, Noise, unit_interval
+from .shapes import require_shape
 from .struct import Struct
 
 _NEVER = np.int32(2**31 - 1)
@@ -21,12 +22,12 @@ def _position_mask(arms: int) -> int:
 
 def random_order(key: tuple[Array, Array], arms: int) -> Array:
     """A priority for each arm, lower first: random high bits over the arm's position."""
-    bits = Noise(key, jnp.zeros((), jnp.uint32)).bits(ORDER_SLOTS, arms)
-    return ((bits >> 2).astype(jnp.int32) & ~_position_mask(arms)) | positions(arms, key[0].ndim)
+    bits = Noise(key, jnp.zeros((), jnp.uint32)).bits(ORDER_SLOTS, (arms,))
+    return ((bits >> 2).astype(jnp.int32) & ~_position_mask(arms)) | positions(arms)
 
 
 class Turn(Struct):
-    """One round of one run, or of many along trailing axes.
+    """One round of one run.
 
     `t` is the number of pulls so far. Ties go by a random order of the arms that each run keeps, so no arm
     is favoured by its position.
@@ -36,78 +37,79 @@ class Turn(Struct):
     _noise: Noise
     _order: Array
     _available: Array | None = None  # In live use, the arms that may be chosen now.
-    _scripted: bool = False  # Whether every pull so far was the policy's own choice.
-    _in_step: bool = False  # Whether every run pulls exactly one arm this round.
 
     def lowest(self, *scores: Array, among: Array | None = None) -> Array:
-        """The arm with the least first score. Later scores break ties, and `among` masks the arms."""
+        """The arm with the least first score. Later scores break ties, and `among` masks the arms.
+
+        With no arm to choose from, or a NaN among the scores, the result is past the last arm.
+        """
         if self._available is not None:
             among = self._available if among is None else among & self._available
-        order = self._order if among is None else hold(jnp.where(among, self._order, _NEVER))
-        for done, score in enumerate(map(_signed, scores), start=1):
-            if among is not None or done > 1:
+        order = (
+            self._order if among is None else jnp.where(self._by_arm("among", among, ()), self._order, _NEVER)
+        )
+        for done, score in enumerate(scores):
+            score = _signed(self._by_arm("a score", score))
+            if among is not None or done:
                 score = jnp.where(order < _NEVER, score, jnp.inf if score.dtype.kind == "f" else _NEVER)
-            score = hold(score)
-            if done < len(scores):
-                order = hold(jnp.where(score == least(score), order, _NEVER))
-        lowest = fold(jnp.minimum, lambda row: row, score)
-        first = fold(jnp.minimum, lambda row, rank: jnp.where(row == lowest, rank, _NEVER), score, order)
-        # With no arm to choose from, or a NaN among the scores, this is no arm's position.
-        return first & _position_mask(len(order))
+            order = jnp.where(score == score.min(), order, _NEVER)
+        return order.min() & _position_mask(len(order))
 
     def highest(self, score: Array, among: Array | None = None) -> Array:
         """The arm with the greatest score, among a mask of arms if one is given."""
         return self.lowest(-_signed(score), among=among)
 
+    def places(self, score: Array) -> Array:
+        """Each arm's place from the greatest score down, starting at 0."""
+        score = self._by_arm("a score", score)
+        first = self._order[:, None] < self._order
+        return ((score[:, None] > score) | ((score[:, None] == score) & first)).sum(0, dtype=np.int32)
+
     def draw(self, log_weights: Array) -> Array:
         """An arm drawn in proportion to exp(log_weights), or uniformly if every weight is 0."""
+        log_weights = self._by_arm("log_weights", log_weights)
         if self._available is not None:
             log_weights = jnp.where(self._available, log_weights, -jnp.inf)
-        log_weights = hold(log_weights)
-        peak = greatest(log_weights)
-        weights = jnp.where(log_weights == peak, 1, exp(log_weights - peak))
-        weights = hold(weights if self._available is None else weights * self._available)
-        return _invert(weights, unit_interval(self._noise.bits(POLICY_SLOTS)))
+        peak = log_weights.max()
+        weights = jnp.where(log_weights == peak, 1, jnp.exp(log_weights - peak))
+        weights = weights if self._available is None else weights * self._available
+        running = weights.cumsum()
+        begun = running - weights <= unit_interval(self._noise.bits(POLICY_SLOTS)) * running[-1]
+        return jnp.where(begun & (weights > 0), positions(len(weights)), 0).max()
 
     def uniform(self) -> Array:
         """This round's uniform number between 0 and 1, independent of `draw`."""
         return unit_interval(self._noise.bits(POLICY_SLOTS + 1))
 
+    def beta(self, a: Array, b: Array, number: Any = 0) -> Array:
+        """A Beta(a, b) draw for each arm. Draws with different numbers, from 0 to 63, are independent."""
+        a, b = (self._by_arm("a shape", shape).astype(np.float32) for shape in (a, b))
+        return beta.beta(a, b, self._noise, number)
+
     @property
     def key(self) -> Array:
-        """This round's `jax.random` key, for a policy that is written for one run."""
-        words = self._noise.words(np.array(POLICY_SLOTS + 2))
-        return jax.random.wrap_key_data(jnp.stack(words, axis=-1), impl="threefry2x32")
+        """This round's `jax.random` key."""
+        return jax.random.wrap_key_data(jnp.stack(self._noise.words(POLICY_SLOTS + 2)), impl="threefry2x32")
 
     def each_arm_once(self, pulls: Array, then: Array) -> Array:
         """The first arm with no pulls while there is one, and `then` afterwards."""
-        arms = len(pulls)
-        if self._scripted:
-            return jnp.where(self.t < arms, self.t, then)
-        waiting = pulls == 0 if self._available is None else (pulls == 0) & self._available
-        first = least(jnp.where(waiting, positions(arms, pulls.ndim - 1), arms))
-        return jnp.where(first < arms, first, then)
+        waiting = self._by_arm("pulls", pulls) == 0
+        waiting = waiting if self._available is None else waiting & self._available
+        first = jnp.where(waiting, positions(len(waiting)), len(waiting)).min()
+        return jnp.where(first < len(waiting), first, then)
 
-    def _by_position(self) -> "Turn":
-        """The same turn, with ties going to the lowest index."""
-        return self.replace(_order=positions(len(self._order), self._order.ndim - 1))
+    def by_position(self) -> "Turn":
+        """The same turn, with ties going to the first arm."""
+        return self.replace(_order=positions(len(self._order)))
+
+    def _by_arm(self, name: str, values: Any, *others: tuple[int, ...]) -> Array:
+        values = jnp.asarray(values)
+        require_shape(
+            f"{name} given to the turn must have an entry for each arm", values, self._order.shape, *others
+        )
+        return values
 
 
 def _signed(score: Array) -> Array:
     score = jnp.asarray(score)
     return score.astype(jnp.int32) if score.dtype.kind in "bu" else score
-
-
-def _invert(weights: Array, uniform: Array) -> Array:
-    """The row in whose share of the weights `uniform` falls. Never one of weight 0."""
-    if not is_short(weights):
-        running = hold(jax.lax.associative_scan(jnp.add, weights))
-        rows = positions(len(weights), weights.ndim - 1)
-        begun = running - weights <= uniform * running[-1]
-        return greatest(jnp.where(begun & (weights > 0), rows, 0))
-    left: Any = uniform * total(weights)
-    arm = jnp.zeros(uniform.shape, jnp.int32)
-    for row, weight in enumerate(weights):
-        arm = jnp.where((left >= 0) & (weight > 0), row, arm)
-        left = left - weight
-    return arm

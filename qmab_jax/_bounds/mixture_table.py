@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .._base.lanes import lookup, padded
+from .._base.arrays import entries
 from .._base.shares import TOLERANCE
 from .._base.struct import Struct
 from .mixture import threshold, thresholds_up_to
@@ -38,11 +38,12 @@ class MixtureTable(Struct):
         grid = grid.astype(np.int64)
         at_grid = (threshold(p, grid, alpha, tuned_for) + (1.5 if p >= TOLERANCE else 0.5)) / grid - whole
         beyond = np.maximum(at_grid[:-1], at_grid[1:]) + np.abs(at_grid[1:]) * 2.0**-22
-        return cls(np.float32(max(p, 0)), padded(np.concatenate([exact, beyond]).astype(np.float32)))
+        return cls(np.float32(max(p, 0)), np.concatenate([exact, beyond]).astype(np.float32))
 
-    def __call__(self, n: Array) -> Array:
+    def at(self, n: Array) -> Array:
+        """S_p(n), the successes in n draws that rule out a frequency of p or less."""
         count = jnp.maximum(n, 1).astype(jnp.float32)
         step = (lax.bitcast_convert_type(count, jnp.int32) >> _GRID_SHIFT) - _GRID_START
         index = jnp.where(n <= _EXACT_UP_TO, n, _EXACT_UP_TO + 1 + step)
-        part = jnp.floor(count * lookup(jnp.asarray(self.ratios), index)).astype(jnp.int32)
+        part = jnp.floor(count * entries(self.ratios, index)).astype(jnp.int32)
         return part + jnp.where(self.p > 0.5, n, 0)

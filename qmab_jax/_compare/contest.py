@@ -9,8 +9,8 @@ import xarray as xr
 from .._bandits.finite import Categorical
 from .._base import checks
 from .._engine.steps import check_pulls
-from .._policies.base import Policy
-from .._policies.registry import IDENTIFICATION_POLICIES
+from .._protocol.policy import Policy
+from .._protocol.reading import identifies
 from .._results.metrics import accuracy, mean_and_margin, quantile_regret
 from .._results.running import identify, simulate
 
@@ -54,7 +54,7 @@ class Entry:
 
     @property
     def identifies(self) -> bool:
-        return isinstance(self.policy, IDENTIFICATION_POLICIES)
+        return identifies(self.policy)
 
     @property
     def unfinished(self) -> int:
@@ -74,7 +74,7 @@ class Entry:
 
 
 def play(policy: Policy, bandit: Categorical, rules: Rules) -> Entry:
-    if isinstance(policy, IDENTIFICATION_POLICIES):
+    if identifies(policy):
         result = identify(policy, bandit, budget=rules.budget, runs=rules.runs, seed=rules.seed)
         right = bandit.optimal(rules.tau, rules.epsilon)[result.best.values]
         values, shares = (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._base import checks
-from .._policies.base import Policy
 from .._policies.registry import POLICIES
+from .._protocol.policy import Policy
 
 DEFAULT_NAMES = ("QUCB", "QuantileThompson", "FractionalMoments", "UCB1", "QPAC", "QLUCB", "ThriftyQLUCB")
 # The baselines' own settings. Their `epsilon` is no tolerance.

@@ -13,15 +13,15 @@ from jax import Array, lax
 from .._bandits.continuous import Uniform
 from .._bandits.finite import Categorical
 from .._base.choice import as_mask
-from .._base.noise import Noise
 from .._base.scales import FLOAT32_MAX, Ordinal, Real, Scale, check_scale
 from .._base.setting import Setting
 from .._base.turn import Turn
 from .._engine.agent import Agent, bind
-from .._engine.batching import prepared
-from .._policies.base import Policy
+from .._engine.player import blank_turn, layout
 from .._policies.grid import require_policy
 from .._policies.qlucb import QLUCB
+from .._protocol.policy import Policy
+from .._protocol.reading import prepared
 from .._results.running import simulate
 
 _ARMS, _LEVELS, _ROUNDS, _RUNS = 4, 5, 48, 128
@@ -57,7 +57,8 @@ def check_policy(policy: Policy, scale: Scale | None = None) -> None:
     policy = require_policy(policy)
     scale = Ordinal(range(_LEVELS)) if scale is None else check_scale(scale)
     setting = Setting.of(_ARMS, scale, _CAPACITY)
-    policy._prepare(setting)  # A scale that the policy refuses is a bad argument, and breaks no rule.
+    # A scale that the policy refuses is a bad argument, and breaks no rule.
+    policy.replace(_setting=setting).prepare_on_host()
 
     with _rule(policy, "a policy is a pytree of numbers"):
         _check_pytree(policy)
@@ -95,19 +96,17 @@ def _check_pytree(policy: Policy) -> None:
 
 
 def _layout(state: Any) -> tuple[Any, list[str]]:
-    leaves, structure = jax.tree.flatten(state)
-    return structure, [f"{leaf.dtype}{list(leaf.shape)}" for leaf in map(jnp.asarray, leaves)]
+    return layout(jax.tree.map(jnp.asarray, state))
 
 
 def _check_functions(policy: Policy, ready: Policy) -> None:
     """Trace each function twice, which compiles nothing. A pure one gives the same program both times."""
-    word = np.uint32(0)
-    turn = Turn(np.int32(0), Noise((word, word), word), np.arange(_ARMS, dtype=np.int32))  # type: ignore
+    turn = blank_turn(_ARMS)
     state = jax.eval_shape(lambda traced: traced.init(), ready)
 
     def update(traced: Policy, state: Any, turn: Turn) -> Any:
         choice = jnp.asarray(traced.select(state, turn))
-        arm = choice.astype(jnp.int32) if choice.ndim == 0 else as_mask(choice, _ARMS, 0)
+        arm = choice.astype(jnp.int32) if choice.ndim == 0 else as_mask(choice, _ARMS)
         before = _layout(state)
         after = traced.update(state, arm, jnp.zeros(arm.shape, ready._setting.top.dtype), turn)
         with _rule(policy, "update keeps the state's structure, shapes and types"):
@@ -164,7 +163,7 @@ def _play(agent: Agent, rewards: Array, imposed: Array) -> _Trace:
 
     def one_run(key: Array, *given: Array) -> _Trace:
         state, seen = lax.scan(one_round, agent.init(key), given)
-        return _Trace(*seen, state.inner)
+        return _Trace(*seen, state.memory.state)
 
     return jax.vmap(one_run)(jax.random.split(jax.random.key(0), _RUNS), rewards, imposed)
 
@@ -199,8 +198,7 @@ def _check_play(policy: Policy, agent: Agent, scale: Scale) -> None:
     with _rule(policy, "update accepts any arms in any order"):
         trace = jax.device_get(_play(agent, rewards, imposed))
         _check_arms(trace)
-        own = trace.state if policy._batched else trace.state.state
-        pulls = np.asarray(getattr(own, "pulls", 0))
+        pulls = np.asarray(getattr(trace.state, "pulls", 0))
         if pulls.shape == (_RUNS, _ARMS):
             _require(np.array_equal(pulls, imposed.sum(1)), "the state's pulls are not those it was given")
 

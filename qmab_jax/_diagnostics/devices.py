@@ -12,10 +12,10 @@ from .. import problems
 from .._bandits.base import Bandit
 from .._base import checks
 from .._engine.pool import local_devices
-from .._policies.base import Policy
 from .._policies.grid import as_grid
 from .._policies.registry import IDENTIFICATION_POLICIES, POLICIES
 from .._policies.thompson import QuantileThompson
+from .._protocol.policy import Policy
 from .._results.running import run
 
 # Chance alone takes a mean this far about once in two million comparisons, of a few hundred here.

@@ -9,20 +9,20 @@ from jax import Array, lax
 
 from .._base import checks
 from .._base.choice import NO_ARM, as_mask
+from .._base.jax_settings import lenient
 from .._base.memory import require_memory
 from .._base.noise import Noise
 from .._base.scales import Scale, check_rewards, check_scale
 from .._base.setting import Setting
 from .._base.struct import Struct, static
 from .._base.turn import Turn, random_order
-from .._policies.base import Policy, Verdict
 from .._policies.grid import require_policy
-from .batching import batched, prepared, pulls_of
-from .plan import traits_of
+from .._protocol.policy import Policy, Verdict
+from .player import Memory, Player
 
 
 class _State(NamedTuple):
-    inner: Any
+    memory: Memory
     key: tuple[Array, Array]
     order: Array
     answer: Array  # The first verdict that said "stopped", or NO_ARM.
@@ -36,7 +36,7 @@ class Agent(Struct):
     spoils the state for good: `select` gives no arm, and `verdict` the arm −1.
     """
 
-    _policy: Policy
+    _player: Player
     _scale: Scale = static()
     _one_arm: bool = static()
     _capacity: int = static()
@@ -44,18 +44,15 @@ class Agent(Struct):
     def init(self, key: Array) -> Any:
         """The state before any pull. `key`, from `jax.random`, settles all of the run's chance and ties."""
         first, second = jax.random.bits(key, (2,), jnp.uint32)
-        order = random_order((first, second), self._policy.arms)
+        order = random_order((first, second), self._arms)
         return self._judged(
-            _State(self._policy.init(), (first, second), order, jnp.int32(NO_ARM), jnp.bool_(False))
+            _State(self._player.init(), (first, second), order, jnp.int32(NO_ARM), jnp.bool_(False))
         )
 
     def select(self, state: Any) -> Array:
         """A boolean mask of the arms to pull next, once each. After stopping, it is the answer alone."""
-        choice = as_mask(self._policy.select(state.inner, self._turn(state)), self._policy.arms, 0)
-        return (
-            jnp.where(state.answer >= 0, jnp.arange(self._policy.arms) == state.answer, choice)
-            & ~state.spoilt
-        )
+        choice = as_mask(self._player.select(state.memory, self._turn(state)), self._arms)
+        return jnp.where(state.answer >= 0, jnp.arange(self._arms) == state.answer, choice) & ~state.spoilt
 
     def update(self, state: Any, arm: Any, reward: Any) -> Any:
         """The state after a reward from any arm, or after a reward `[arms]` for each arm of a mask."""
@@ -64,7 +61,7 @@ class Agent(Struct):
         )
         # The host checks see the numbers as given, before 32 bits could wrap or round them.
         as_array: Any = jnp.asarray if traced else np.asarray
-        arms, arm, reward = self._policy.arms, as_array(arm), as_array(reward)
+        arms, arm, reward = self._arms, as_array(arm), as_array(reward)
         if reward.dtype.kind in "OSU":
             raise TypeError(
                 f"reward must be a number, or a level's position on an Ordinal, got {reward.tolist()!r}"
@@ -77,32 +74,36 @@ class Agent(Struct):
         if not traced:
             self._check_on_host(state, arm, reward)
             reward = np.where(arm if arm.dtype == bool else True, reward, 0).astype(
-                self._policy._setting.top.dtype
+                self._player.setting.top.dtype
             )
         return _update(self, state, arm, reward)
 
     def verdict(self, state: Any) -> Verdict:
         """The best arm so far, and whether the policy has stopped. The first answer it stopped on is kept."""
         arm = jnp.where(
-            state.answer >= 0, state.answer, self._policy.verdict(state.inner, self._turn(state)).arm
+            state.answer >= 0, state.answer, self._player.verdict(state.memory, self._turn(state)).best
         )
         return Verdict(jnp.where(state.spoilt, NO_ARM, arm), (state.answer >= 0) & ~state.spoilt)
 
     def pulls(self, state: Any) -> Array:
         """The pulls of each arm."""
-        return pulls_of(state.inner)
+        return state.memory.pulls
+
+    @property
+    def _arms(self) -> int:
+        return self._player.setting.arms
 
     def _turn(self, state: _State) -> Turn:
         t = self.pulls(state).sum(dtype=jnp.int32)
         return Turn(t, Noise(state.key, t), state.order)
 
     def _judged(self, state: _State) -> _State:
-        arm, stopped = self._policy.verdict(state.inner, self._turn(state))
+        arm, stopped, _ = self._player.verdict(state.memory, self._turn(state))
         return state._replace(answer=jnp.where((state.answer < 0) & stopped, arm, state.answer))
 
     def _check_on_host(self, state: _State, arm: np.ndarray, reward: np.ndarray) -> None:
         if arm.dtype != bool:
-            checks.integer("arm", arm, 0, self._policy.arms - 1)
+            checks.integer("arm", arm, 0, self._arms - 1)
         rewards = reward[arm] if arm.dtype == bool else reward[None]
         check_rewards("reward", rewards, self._scale)
         if int(self.pulls(state).sum()) + len(rewards) > self._capacity:
@@ -110,9 +111,10 @@ class Agent(Struct):
 
 
 @jax.jit
+@lenient
 def _update(agent: Agent, state: _State, arm: Array, reward: Array) -> _State:
-    policy, setting = agent._policy, agent._policy._setting
-    pulled = as_mask(arm, policy.arms, 0)
+    player, setting = agent._player, agent._player.setting
+    pulled = as_mask(arm, setting.arms)
     kept = jnp.broadcast_to(reward.astype(setting.top.dtype), pulled.shape)
     valid = jnp.isfinite(kept) & (kept >= setting.bottom) & (kept <= setting.top)
     valid = valid & (kept == reward) if setting.levels is not None else valid
@@ -121,7 +123,7 @@ def _update(agent: Agent, state: _State, arm: Array, reward: Array) -> _State:
     state, pulled = state._replace(spoilt=spoilt), pulled & ~spoilt
 
     def updated(state: _State, arm: Array, reward: Array) -> _State:
-        return state._replace(inner=policy.update(state.inner, arm, reward, agent._turn(state)))
+        return state._replace(memory=player.update(state.memory, arm, reward, agent._turn(state)))
 
     def next_arm(so_far: tuple[_State, Array]) -> tuple[_State, Array]:
         state, left = so_far
@@ -149,10 +151,10 @@ def bind(policy: Policy, arms: int, scale: Scale, *, capacity: int = 10_000) -> 
         checks.integer("arms", arms, 1, checks.MAX_ARMS),
         checks.integer("capacity", capacity, 1, 2**29),
     )
-    ready = batched(prepared(policy, Setting.of(arms, scale, capacity)))
-    traits = traits_of(ready)
+    ready = Player.of(policy, Setting.of(arms, scale, capacity))
+    traits = ready.traits
     require_memory("the policy's store of rewards", traits.state_bytes, "use a smaller capacity")
-    grows = traits != traits_of(batched(prepared(policy, Setting.of(arms, scale, capacity + 2**10))))
+    grows = traits != Player.of(policy, Setting.of(arms, scale, capacity + 2**10)).traits
     return Agent(
         jax.tree.map(jnp.asarray, ready), scale, traits.one_arm, capacity if grows else checks.MAX_PULLS
     )

@@ -11,72 +11,65 @@ from jax import Array, lax
 from .._base.choice import NO_ARM
 from .._base.noise import Noise
 from .._base.turn import Turn, random_order
-from .._policies.base import Policy
 from .._stores.awaiting import Awaiting
 from .._stores.store import Store
-from .batching import is_store, pulls_of
-from .plan import traits_of
+from .player import Memory, Player, is_store
 
 GOLDEN = (5**0.5 - 1) / 2  # Its multiples fill the unit interval evenly, wherever one stops.
-_PULLS_A_CALL = 1024
+PULLS_A_CALL = 1024
 
 
 class Knowledge(NamedTuple):
     """What the counted answers have taught."""
 
-    state: Any  # The policy's.
+    memory: Memory
     marks: Array  # Equal for arms that have had the same answers.
     key: tuple[Array, Array]
     order: Array
     answers: Store | None = None  # Kept for a policy that needs stand-ins.
 
     @classmethod
-    def of(cls, state: Any, marks: Array, key: tuple[Array, Array]) -> "Knowledge":
-        return cls(state, marks, key, random_order(key, len(marks)))
+    def of(cls, memory: Memory, marks: Array, key: tuple[Array, Array]) -> "Knowledge":
+        return cls(memory, marks, key, random_order(key, len(marks)))
 
     def turn(self, t: Array, round: Array) -> Turn:
         return Turn(t, Noise(self.key, round), self.order)
 
 
-def host_device() -> Any:
-    """One run is too little work for an accelerator."""
-    return jax.local_devices(backend="cpu")[0]
-
-
-def updated(policy: Policy, known: Knowledge, state: Any, arm: Array, reward: Array) -> Any:
+def updated(player: Player, known: Knowledge, memory: Memory, arm: Array, reward: Array) -> Any:
     """The state after one reward, handed over in the form in which the policy chooses."""
-    t = pulls_of(state).sum(dtype=jnp.int32)
-    if not traits_of(policy).one_arm:
-        arm, reward = jnp.arange(policy.arms) == arm, jnp.full(policy.arms, reward)
-    return policy.update(state, arm, reward, known.turn(t, t))
+    t = memory.pulls.sum(dtype=jnp.int32)
+    if not player.traits.one_arm:
+        arm, reward = jnp.arange(player.setting.arms) == arm, jnp.full(player.setting.arms, reward)
+    return player.update(memory, arm, reward, known.turn(t, t))
 
 
-def _with_stand_ins(policy: Policy, known: Knowledge, answers: Store, state: Any, awaited: Array) -> Any:
+def _with_stand_ins(player: Player, known: Knowledge, answers: Store, memory: Memory, awaited: Array) -> Any:
     """A state that no view can stretch is fed, for each awaited answer, one of the arm's own."""
     goal = answers.pulls + jnp.where(answers.pulls > 0, awaited, 0)
 
-    def feed(state: Any) -> Any:
-        arm = jnp.argmax(pulls_of(state) < goal).astype(jnp.int32)
-        share = (0.5 + (pulls_of(state) - answers.pulls).astype(jnp.float32) * np.float32(GOLDEN)) % 1
+    def feed(memory: Memory) -> Any:
+        arm = jnp.argmax(memory.pulls < goal).astype(jnp.int32)
+        share = (0.5 + (memory.pulls - answers.pulls).astype(jnp.float32) * np.float32(GOLDEN)) % 1
         rank = jnp.minimum((share * answers.pulls).astype(jnp.int32) + 1, answers.pulls)
-        return updated(policy, known, state, arm, answers.order_statistic(rank)[arm])
+        return updated(player, known, memory, arm, answers.order_statistic(rank)[arm])
 
-    return lax.while_loop(lambda state: (pulls_of(state) < goal).any(), feed, state)
+    return lax.while_loop(lambda memory: (memory.pulls < goal).any(), feed, memory)
 
 
-def _wanted(policy: Policy, state: Any, turn: Turn, available: Array) -> tuple[Array, Array]:
+def _wanted(player: Player, memory: Memory, turn: Turn, available: Array) -> tuple[Array, Array]:
     """The available arms that the policy asks for, and whether it named them as a mask."""
-    choice = policy.select(state, turn)
+    choice = player.select(memory, turn)
     if choice.dtype == bool:
         return choice & available, jnp.bool_(True)
     # The arms of one round, such as a leader and its challenger, take turns.
     slots = jnp.roll(choice.reshape(-1), -turn.t)
-    named = (slots[:, None] == jnp.arange(policy.arms)) & available
+    named = (slots[:, None] == jnp.arange(player.setting.arms)) & available
     return named[jnp.argmax(named.any(axis=1))], jnp.bool_(False)
 
 
 def _wanted_while_awaiting(
-    policy: Policy, state: Any, turn: Turn, available: Array, awaited: Array
+    player: Player, memory: Memory, turn: Turn, available: Array, awaited: Array
 ) -> tuple[Array, Array]:
     """If the awaited answers would leave the policy wanting nothing, it chooses again without them.
 
@@ -89,10 +82,10 @@ def _wanted_while_awaiting(
         offered = jnp.where((so_far[0] > 0) & quieter.any(), quieter, available)
         view = jax.tree.map(
             lambda node: Awaiting.of(node, assumed, available) if is_store(node) else node,
-            state,
+            memory._replace(summary=None),
             is_leaf=is_store,
         )
-        return so_far[0] + 1, *_wanted(policy, view, turn.replace(_available=offered), available)
+        return so_far[0] + 1, *_wanted(player, view, turn.replace(_available=offered), available)
 
     start = (jnp.int32(0), jnp.zeros_like(available), jnp.bool_(False))
     return lax.while_loop(lambda so_far: (so_far[0] < 2) & ~so_far[1].any(), attempt, start)[1:]
@@ -102,7 +95,7 @@ def _one_of(
     wanted: Array, as_mask: Array, known: Knowledge, turn: Turn, available: Array, awaited: Array
 ) -> Array:
     """The arm for the next pull, given those that the policy wants."""
-    seen, first = pulls_of(known.state), jnp.argmax(wanted)
+    seen, first = known.memory.pulls, jnp.argmax(wanted)
     pulls, blind = seen + awaited, available & (seen == 0)
     # A policy breaks ties one way for good, which would give one of several like arms the whole batch.
     alike = available & (seen == seen[first]) & (known.marks == known.marks[first])
@@ -117,40 +110,36 @@ def _one_of(
     return turn.lowest(load, jnp.where(wanted & ~sweeping, -1, pulls), among=among)
 
 
-def choose(policy: Policy, known: Knowledge, request: Array) -> Array:
+def choose(player: Player, known: Knowledge, request: Array) -> Array:
     """The program that `allocate` calls. Its request is one array, since each costs a transfer."""
     count, issued = request[0], request[1]
-    available, awaited = request[2:][: policy.arms] > 0, request[2:][policy.arms :]
+    available, awaited = request[2:][: player.setting.arms] > 0, request[2:][player.setting.arms :]
 
     def one_pull(index: Array, so_far: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
         chosen, awaited, stretched = so_far
-        turn = known.turn((pulls_of(known.state) + awaited).sum(dtype=jnp.int32), issued + index)
+        turn = known.turn((known.memory.pulls + awaited).sum(dtype=jnp.int32), issued + index)
         if known.answers is None:
-            wanted = _wanted_while_awaiting(policy, known.state, turn, available, awaited)
+            wanted = _wanted_while_awaiting(player, known.memory, turn, available, awaited)
         else:
-            stretched = _with_stand_ins(policy, known, known.answers, stretched, awaited)
-            wanted = _wanted(policy, stretched, turn.replace(_available=available), available)
+            stretched = _with_stand_ins(player, known, known.answers, stretched, awaited)
+            wanted = _wanted(player, stretched, turn.replace(_available=available), available)
         arm = _one_of(*wanted, known, turn, available, awaited).astype(jnp.int32)
-        return chosen.at[index].set(arm), awaited + (jnp.arange(policy.arms) == arm), stretched
+        return chosen.at[index].set(arm), awaited + (jnp.arange(player.setting.arms) == arm), stretched
 
-    nothing = jnp.full(_PULLS_A_CALL, NO_ARM, jnp.int32)
-    start = (nothing, awaited, None if known.answers is None else known.state)
+    nothing = jnp.full(PULLS_A_CALL, NO_ARM, jnp.int32)
+    start = (nothing, awaited, None if known.answers is None else known.memory)
     return lax.fori_loop(jnp.int32(0), count, one_pull, start)[0]
 
 
-def blank_request(arms: int) -> np.ndarray:
-    return np.zeros(2 + 2 * arms, np.int32)
-
-
 def allocate(
-    program: Callable[[np.ndarray], Array], count: int, issued: int, available: Any, awaited: Any
+    program: Callable[[np.ndarray], np.ndarray], count: int, issued: int, available: Any, awaited: Any
 ) -> list[int]:
     """The arms of `count` more pulls. `issued` numbers the first, for its random draws."""
     chosen: list[int] = []
     while len(chosen) < count:
-        size = min(count - len(chosen), _PULLS_A_CALL)
+        size = min(count - len(chosen), PULLS_A_CALL)
         request = np.concatenate([[size, issued + len(chosen)], available, awaited], dtype=np.int32)
-        arms = np.asarray(program(request))[:size]
+        arms = program(request)[:size]
         awaited = awaited + np.bincount(arms, minlength=len(available))
         chosen += arms.tolist()
     return chosen

@@ -1,96 +1,167 @@
 """One policy on one bandit, checked and ready to be played in waves."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from .._bandits.base import Bandit
+from .._bandits.base import Bandit, Source
+from .._base.jax_settings import current_settings
+from .._base.memory import host_bytes, require_memory
+from .._base.noise import seed_words
 from .._base.scales import Ordinal
 from .._base.setting import Setting
-from .._policies.base import Policy
-from .batching import batched, prepared
-from .plan import Tiling, Traits, choose_tiling, device_bytes, require_room, traits_of, wave_bytes
+from .._protocol.policy import Policy
+from . import rounds
+from .backends.base import Backend, Task
+from .backends.choosing import choose_backend
+from .player import Player, example_of, signature
 
 _FIRST_CAPACITY = 2**15
 _GROWTH = 8
+_CPU_WAVE_RUNS = 2**11
+_CPU_WAVE_BYTES = 2**24
+_ACCELERATOR_WAVE_RUNS = 2**20
+_COPIES = 3  # Of a state: the old one, the new one, and the program's scratch space.
+_ADVICE = "use fewer arms, or fewer pulls: every continuous reward is kept"
 
 
 class Outcome(NamedTuple):
-    """What some runs did. After a run has stopped, `pulls` goes on counting pulls of its answer."""
+    """What some runs did. After a run has stopped, `pulls` goes on counting pulls of its best arm."""
 
     pulls: np.ndarray  # [runs, steps, arms]
     best: np.ndarray
+    answer: np.ndarray  # [runs, arms]
     samples: np.ndarray
     stopped: np.ndarray
 
 
-def _rounded_capacity(pulls: int) -> int:
-    """Nearby horizons share a capacity, and so a compiled program."""
-    unit = min(1 << (pulls - 1).bit_length(), 2**18)
-    return max(256, -(-pulls // unit) * unit)
+class Stage(NamedTuple):
+    """A job with stores of one size."""
+
+    player: Player
+    capacity: int | None  # The pulls that the stores can hold; None if they never fill.
+
+
+class Plan(NamedTuple):
+    """What a wave needs to play a stage on a back end."""
+
+    run: rounds.Run  # The shapes of one.
+    start: Task
+    advance: Task
 
 
 @dataclass(frozen=True)
 class Job:
     """`runs` numbers the runs for their random streams. A bandit with a problem a run holds just these."""
 
-    given: Policy
+    policy: Policy
     bandit: Bandit
     steps: np.ndarray
     runs: range
     seed: int
     wants_best: bool
-    policy: Policy  # Prepared and batched.
-    traits: Traits
-    tiling: Tiling
-    capacity: int | None  # The pulls that the store can hold; None if it never fills.
-    memory: int
-    waves_at_once: int  # That the memory has room for.
+    device: Any
 
-    @classmethod
-    def of(
-        cls,
-        policy: Policy,
-        bandit: Bandit,
-        steps: np.ndarray,
-        runs: range,
-        seed: int,
-        wants_best: bool,
-        device: Any,
-    ) -> "Job":
-        ready, capacity = _for_capacity(policy, bandit, 256), None
-        traits = traits_of(ready)
-        if not isinstance(bandit.scale, Ordinal) and traits != traits_of(_for_capacity(policy, bandit, 512)):
-            # A run that may stop early starts with a small store, which grows if it must.
-            capacity = _rounded_capacity(
-                min(int(steps[-1]), _FIRST_CAPACITY) if traits.stops else int(steps[-1])
-            )
-            ready = _for_capacity(policy, bandit, capacity)
-            traits = traits_of(ready)
-        memory = device_bytes(device)
-        largest = traits.state_bytes
-        if capacity is not None and device.platform == "cpu":
-            # A narrow tile is as fast on a CPU, and leaves room for the store to grow to the whole budget.
-            largest = -(-largest * max(capacity, int(steps[-1])) // capacity)
-        tiling = choose_tiling(largest, capacity is not None, device.platform, memory)
-        require_room(traits.state_bytes, tiling, memory)
-        at_once = max(
-            1, memory // 2 // wave_bytes(min(largest, max(traits.state_bytes, memory // 64)), tiling)
-        )
-        return cls(
-            policy, bandit, steps, runs, seed, wants_best, ready, traits, tiling, capacity, memory, at_once
+    def __post_init__(self) -> None:
+        self._require_room(self.first_stage)
+
+    @functools.cached_property
+    def first_stage(self) -> Stage:
+        small, horizon = self._stage(256), int(self.steps[-1])
+        traits = small.player.traits
+        if isinstance(self.bandit.scale, Ordinal) or traits == self._stage(512).player.traits:
+            return Stage(small.player, None)
+        # A run that may stop early starts with a small store, which grows if it must.
+        return self._stage(min(horizon, _FIRST_CAPACITY) if traits.stops else horizon)
+
+    def stage_after(self, capacity: int) -> Stage:
+        stage = self._stage(min(int(self.steps[-1]), capacity * (_GROWTH if capacity < 2**18 else 2)))
+        self._require_room(stage)
+        return stage
+
+    @functools.cached_property
+    def in_step(self) -> bool:
+        traits = self.first_stage.player.traits
+        return traits.one_arm and not traits.stops
+
+    @functools.cached_property
+    def backend(self) -> Backend:
+        """Compiles the job."""
+        stage, name = self.first_stage, type(self.policy).__name__
+        size, grows = stage.player.traits.state_bytes, stage.capacity is not None
+        return choose_backend(
+            name, self.device, len(self.runs), size, grows, lambda it: self.plan(stage, it)[1:]
         )
 
-    def grown(self, capacity: int) -> tuple[Policy, int]:
-        """The policy with a store that holds more than `capacity`, and how much it holds."""
-        capacity = _rounded_capacity(
-            min(int(self.steps[-1]), capacity * (_GROWTH if capacity < 2**18 else 2))
+    @functools.cached_property
+    def wave_runs(self) -> int:
+        """The most runs that a wave should hold."""
+        if self.device.platform != "cpu":
+            fitting = self._memory // (8 * _COPIES * self.first_stage.player.traits.state_bytes)
+            return min(_ACCELERATOR_WAVE_RUNS, 1 << max(1, fitting).bit_length() - 1)
+        tiles = min(_CPU_WAVE_RUNS, _CPU_WAVE_BYTES // self._largest_bytes) // self.backend.width
+        return max(1, tiles) * self.backend.width
+
+    @property
+    def waves_at_once(self) -> int:
+        """That the memory has room for."""
+        return max(1, self._memory // 2 // (_COPIES * self._largest_bytes * self.wave_runs))
+
+    def sources(self, positions: range) -> tuple[Source | None, Source | None]:
+        """The source that each of these runs has of its own, or else the one that they share."""
+        source = self.bandit._source(np.asarray(positions))
+        return (None, source) if self.bandit._problems is None else (source, None)
+
+    def shared(self, stage: Stage, source: Source | None) -> rounds.Shared:
+        return rounds.Shared(stage.player, source, seed_words(self.seed))  # type: ignore[arg-type]
+
+    def plan(self, stage: Stage, backend: Backend) -> Plan:
+        own, common = self._first_sources
+        shared, may_stop = self.shared(stage, common), stage.player.traits.stops
+        run = _shapes(
+            signature((np.int32(0), jax.tree.map(lambda leaf: leaf[0], own), shared)), current_settings()
         )
-        policy = _for_capacity(self.given, self.bandit, capacity)
-        require_room(traits_of(policy).state_bytes, self.tiling, self.memory)
-        return policy, capacity
+        options = rounds.Options(
+            self.in_step, self.bandit._rewards_need_checks, self.wants_best or may_stop, backend.lockstep
+        )
+        start = Task.of(rounds.start, None, run, shared, 2)
+        return Plan(run, start, start._replace(function=rounds.advance, options=options))
+
+    @functools.cached_property
+    def _first_sources(self) -> tuple[Source | None, Source | None]:
+        return self.sources(range(1))
+
+    @functools.cached_property
+    def _memory(self) -> int:
+        stats = None if self.device.platform == "cpu" else self.device.memory_stats()
+        return (stats or {}).get("bytes_limit") or host_bytes()
+
+    @functools.cached_property
+    def _largest_bytes(self) -> int:
+        """Of one run's state, if its store grows as far as it can."""
+        player, capacity = self.first_stage
+        growth = 1 if capacity is None else max(1, int(self.steps[-1]) / capacity)
+        return int(
+            min(player.traits.state_bytes * growth, max(player.traits.state_bytes, self._memory // 64))
+        )
+
+    def _stage(self, pulls: int) -> Stage:
+        """Nearby horizons share a capacity, and so a compiled program."""
+        unit = min(1 << (pulls - 1).bit_length(), 2**18)
+        capacity = max(256, -(-pulls // unit) * unit)
+        return Stage(
+            Player.of(self.policy, Setting.of(len(self.bandit.arms), self.bandit.scale, capacity)), capacity
+        )
+
+    def _require_room(self, stage: Stage) -> None:
+        needed = _COPIES * stage.player.traits.state_bytes
+        require_memory("the policy's store of rewards", needed, _ADVICE, self._memory)
 
 
-def _for_capacity(policy: Policy, bandit: Bandit, capacity: int) -> Policy:
-    return batched(prepared(policy, Setting.of(len(bandit.arms), bandit.scale, capacity)))
+@functools.lru_cache(maxsize=256)
+def _shapes(arguments: tuple[Any, ...], settings: Any) -> rounds.Run:
+    with jax.disable_jit(False):
+        return jax.eval_shape(rounds.new_run, *example_of(arguments))

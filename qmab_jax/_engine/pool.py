@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from .._base.jax_settings import current_settings, under
 from .._base.memory import cores
 from .interrupts import cancellation
 from .job import Job, Outcome
@@ -67,9 +68,9 @@ def _waves(job: Job, workers: int) -> list[range]:
 
     Smaller waves would even out cores of unlike speed, but starting them costs more than that gains.
     """
-    runs, width = len(job.runs), job.tiling.width
+    runs, width = len(job.runs), job.backend.width
     tiles = -(-runs // width)
-    count = min(tiles, workers * -(-tiles // (job.tiling.tiles * workers)))
+    count = min(tiles, workers * -(-tiles // (max(1, job.wave_runs // width) * workers)))
     return [
         range(tiles * wave // count * width, min(runs, tiles * (wave + 1) // count * width))
         for wave in range(count)
@@ -85,6 +86,7 @@ def play(
     outcome = Outcome(
         pulls=np.zeros((*shape, len(first.steps), len(first.bandit.arms)), np.int32),
         best=np.zeros(shape, np.int32),
+        answer=np.zeros((*shape, len(first.bandit.arms)), bool),
         samples=np.full(shape, first.steps[-1], np.int64),
         stopped=np.zeros(shape, bool),
     )
@@ -95,7 +97,7 @@ def play(
     for number, job in enumerate(jobs):
         for positions in _waves(job, workers):
             waiting.put((number, positions))
-    reporting = threading.Lock()
+    reporting, settings = threading.Lock(), current_settings()
 
     def report(pulls: int) -> None:
         if cancel.requested:
@@ -104,12 +106,11 @@ def play(
             progress(pulls)
 
     def work(device: Any) -> None:
-        with contextlib.suppress(queue.Empty):
+        with contextlib.suppress(queue.Empty), under(settings):
             while not cancel.requested:
                 number, positions = waiting.get_nowait()
-                Wave(
-                    jobs[number], positions, Outcome(*(array[number] for array in outcome)), device, report
-                ).play()
+                job, own = jobs[number], Outcome(*(array[number] for array in outcome))
+                Wave(job, job.backend.on(device), positions, own, report).play()
 
     workers = min(workers, waiting.qsize())
     with cancellation() as cancel, ThreadPoolExecutor(workers, thread_name_prefix="qmab") as pool:

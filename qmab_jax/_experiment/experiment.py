@@ -18,7 +18,8 @@ from .._decide.findings import Findings
 from .._decide.next_samples import spread
 from .._decide.question import Question
 from .._decide.report import Decision
-from .._policies.base import Policy
+from .._protocol.policy import Policy
+from .._protocol.reading import certifies
 from .events import now, steps_of
 from .history import History
 from .learner import Learner
@@ -152,7 +153,7 @@ class Experiment:
                 warnings.warn(fault, stacklevel=2)
                 leader, stopped = -1, False
             known = 0 <= leader < len(self.arms) and (stopped or len(self._history) > 0)
-            guaranteed = self.policy._has_guarantee(self.scale)
+            guaranteed = certifies(self.policy, self.scale)
             return Status(
                 certified=[self.arms[leader]] if known and stopped and guaranteed else [],
                 leader=self.arms[leader] if known else None,

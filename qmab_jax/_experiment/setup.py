@@ -12,9 +12,9 @@ import numpy as np
 from .._base import checks
 from .._base.scales import Ordinal, Real, Scale, check_scale
 from .._base.schema import parsed, plain
-from .._policies.base import Policy
 from .._policies.grid import require_policy
 from .._policies.registry import POLICIES
+from .._protocol.policy import Policy
 from .history import Count
 from .outcomes import Arms, Outcomes, existing_counts
 

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from .. import problems
-from .._policies.base import Policy
+from .._protocol.policy import Policy
 from .._results.running import simulate
 from .claims import Claim
 

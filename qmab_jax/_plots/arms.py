@@ -7,8 +7,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from .._bandits.base import Bandit
-from .._bandits.truth import LevelTruth, Truth
+from .._bandits.truth import LevelTruth
 from .._base import checks
+from .._goals.truth import Truth
 from .._results.datasets import from_truth, truth_variables
 from .._results.metrics import mean_and_margin
 from .series import Results, named_results, series, shown

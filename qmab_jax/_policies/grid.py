@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._base import checks
-from .base import Policy
+from .._protocol.policy import Policy
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,15 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
-from .._base import checks
-from .._base.lanes import greatest, hold
-from .._base.turn import Turn
-from .._bounds.radii import kl_lower_bound, least_share_ruling_out, log_time
-from .._stores.store import Store
-from .base import Policy
+from qmab_jax.extend import LowQuantileRegret, Policy, Store, Turn, kl_lower_bound, least_share_ruling_out
 
 
-class KLQUCB(Policy, _batched=True):
+class KLQUCB(Policy):
     """Minimises quantile regret, with bounds that narrow where a share is near 0 or 1.
 
     It takes x̂ = max_k min{x : F̂_k(x) > τ and n_k kl(F̂_k(x), τ) ≥ ln t}, and pulls the arm with the least
@@ -21,10 +16,14 @@ class KLQUCB(Policy, _batched=True):
     tau: float
 
     def __post_init__(self) -> None:
-        self._check(tau=checks.tau(self.tau))
+        self.require_number("tau", 0, 1)
+
+    @property
+    def goal(self) -> LowQuantileRegret:
+        return LowQuantileRegret(self.tau)
 
     def select(self, state: Store, turn: Turn) -> Array:
-        allowance = hold(log_time(turn.t) / jnp.maximum(state.pulls, 1))
-        target = greatest(state.quantile(least_share_ruling_out(self.tau, allowance)))
-        arm = turn.lowest(kl_lower_bound(hold(state.share_below(target)), allowance), state.pulls)
+        allowance = jnp.log(jnp.maximum(turn.t, 1)) / jnp.maximum(state.pulls, 1)
+        target = state.quantile(least_share_ruling_out(self.tau, allowance)).max()
+        arm = turn.lowest(kl_lower_bound(state.share_below(target), allowance), state.pulls)
         return turn.each_arm_once(state.pulls, then=arm)

@@ -3,40 +3,37 @@
 import jax.numpy as jnp
 from jax import Array
 
-from .._base import checks
-from .._base.lanes import greatest
-from .._base.turn import Turn
-from .._bounds.radii import one_over_root, ucb_radius
-from .._stores.store import Store
-from .._stores.stores import mean_store
-from .base import Policy
-from .summaries import SummarisingPolicy
+from qmab_jax.extend import LowMeanRegret, Policy, Store, Turn, mean_store
 
 
 class _MeanPolicy(Policy):
+    @property
+    def goal(self) -> LowMeanRegret:
+        return LowMeanRegret()
+
     def init(self) -> Store:
-        return mean_store(self._setting)
+        return mean_store(self.setting)
 
 
-class UCB1(SummarisingPolicy, _MeanPolicy, _batched=True):
+class UCB1(_MeanPolicy):
     """Pulls argmax mean_k + sqrt(2 ln t / n_k) (Auer, Cesa-Bianchi and Fischer, 2002)."""
 
-    def _summarise(self, state: Store) -> Array:
-        return one_over_root(state.pulls)
+    def summarise_arms(self, store: Store) -> Array:
+        return jnp.sqrt(1 / jnp.maximum(store.pulls, 1))
 
     def select(self, state: Store, turn: Turn) -> Array:
-        per_root = self._summary(state)
-        arm = turn.highest(state._rough_mean(per_root) + ucb_radius(2, turn.t, per_root))
+        per_root = self.arm_summary(state)
+        arm = turn.highest(state.mean(per_root) + jnp.sqrt(2 * jnp.log(jnp.maximum(turn.t, 1))) * per_root)
         return turn.each_arm_once(state.pulls, then=arm)
 
 
-class EpsilonGreedy(_MeanPolicy, _batched=True):
+class EpsilonGreedy(_MeanPolicy):
     """Pulls a uniform arm with probability ε, and otherwise the best mean."""
 
     epsilon: float
 
     def __post_init__(self) -> None:
-        self._check(epsilon=checks.number("epsilon", self.epsilon, 0, 1, "[]"))
+        self.require_number("epsilon", 0, 1, "[]")
 
     def select(self, state: Store, turn: Turn) -> Array:
         means = state.mean()
@@ -44,14 +41,14 @@ class EpsilonGreedy(_MeanPolicy, _batched=True):
         return turn.each_arm_once(state.pulls, then=arm)
 
 
-class Softmax(_MeanPolicy, _batched=True):
+class Softmax(_MeanPolicy):
     """Draws an arm in proportion to exp(mean / temperature)."""
 
     temperature: float
 
     def __post_init__(self) -> None:
-        self._check(temperature=checks.number("temperature", self.temperature, 1e-30, 1e30))
+        self.require_number("temperature", 1e-30, 1e30)
 
     def select(self, state: Store, turn: Turn) -> Array:
         means = state.mean()
-        return turn.each_arm_once(state.pulls, then=turn.draw((means - greatest(means)) / self.temperature))
+        return turn.each_arm_once(state.pulls, then=turn.draw((means - means.max()) / self.temperature))

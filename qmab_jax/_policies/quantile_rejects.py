@@ -2,21 +2,13 @@
 
 import math
 from fractions import Fraction
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .._base import checks
-from .._base.lanes import greatest, hold, least, lookup, positions, total
-from .._base.setting import Setting
-from .._base.struct import derived
-from .._base.turn import Turn
-from .._stores.ranks import Share
-from .._stores.store import Store
-from .base import Policy, Verdict
-from .leaders import quantile_leader
+from qmab_jax.extend import GoodQuantile, Policy, Share, Store, Turn, Verdict, derived, quantile_leader
 
 
 class State(NamedTuple):
@@ -24,7 +16,7 @@ class State(NamedTuple):
     active: Array
 
 
-class QuantileRejects(Policy, _batched=True):
+class QuantileRejects(Policy):
     """Finds the best τ-quantile within a fixed budget N of pulls.
 
     With H = ½ + Σ_{i=2..K} 1/i, each phase brings the m active arms to ⌈(N − K)/(H m)⌉ pulls and drops the
@@ -38,18 +30,25 @@ class QuantileRejects(Policy, _batched=True):
     _share: Share = derived()
     _quotas: Any = derived()  # By the number of active arms.
 
-    def __post_init__(self) -> None:
-        self._check(tau=checks.tau(self.tau), budget=checks.integer("budget", self.budget, low=1))
+    counts_only_in_stores: ClassVar[bool] = True
 
-    def _prepare(self, setting: Setting) -> Self:
-        arms = setting.arms
+    def __post_init__(self) -> None:
+        self.require_number("tau", 0, 1)
+        self.require_integer("budget", low=1)
+
+    @property
+    def goal(self) -> GoodQuantile:
+        return GoodQuantile(self.tau)
+
+    def prepare_on_host(self) -> Self:
+        arms = self.arms
         if 1 < arms >= self.budget:
             raise ValueError(f"QuantileRejects needs a budget above the {arms} arms, got {self.budget}")
         share = (self.budget - arms) / (Fraction(1, 2) + sum(Fraction(1, i) for i in range(2, arms + 1)))
         quotas = [0, 0] + [math.ceil(share / active) for active in range(2, arms + 1)]
-        return self.replace(_setting=setting, _share=Share.of(self.tau), _quotas=np.array(quotas, np.int32))
+        return self.replace(_share=Share.of(self.tau), _quotas=np.array(quotas, np.int32))
 
-    def _check_budget(self, budget: int) -> None:
+    def check_budget(self, budget: int) -> None:
         if self.budget > budget:
             raise ValueError(
                 f"QuantileRejects plans for a budget of {self.budget}, above identify's {budget}"
@@ -59,26 +58,24 @@ class QuantileRejects(Policy, _batched=True):
         return State(super().init(), jnp.ones(self.arms, bool))
 
     def select(self, state: State, turn: Turn) -> Array:
-        return state.active & (state.rewards.pulls < lookup(self._quotas, total(state.active)))
+        return state.active & (state.rewards.pulls < self._quotas[state.active.sum()])
 
     def update(self, state: State, arm: Array, reward: Array, turn: Turn) -> State:
         rewards = state.rewards.add(arm, reward)
 
         def phase_is_over(active: Array) -> Array:
-            return (total(self.select(State(rewards, active), turn)) == 0) & (total(active) > 1)
+            return ~self.select(State(rewards, active), turn).any() & (active.sum() > 1)
 
         def reject(active: Array) -> Array:
             quantiles = rewards.quantile(self._share)
-            lowest = least(jnp.where(active, quantiles, greatest(quantiles)))
+            lowest = jnp.where(active, quantiles, quantiles.max()).min()
             worst = turn.highest(rewards.share_below(lowest), among=active & (quantiles == lowest))
-            return active & ~(phase_is_over(active) & (positions(self.arms, active.ndim - 1) == hold(worst)))
+            return active.at[worst].set(False)
 
         # Phases with the same quota end together.
-        return State(
-            rewards, lax.while_loop(lambda active: phase_is_over(active).any(), reject, state.active)
-        )
+        return State(rewards, lax.while_loop(phase_is_over, reject, state.active))
 
     def verdict(self, state: State, turn: Turn) -> Verdict:
         return Verdict(
-            quantile_leader(state.rewards, self._share, turn, state.active), total(state.active) == 1
+            quantile_leader(state.rewards, self._share, turn, state.active), state.active.sum() == 1
         )

@@ -1,6 +1,6 @@
 """The built-in policies by name."""
 
-from .base import Policy
+from .._protocol.policy import Policy
 from .eliminations import MedianElimination, SuccessiveElimination
 from .fractional import FractionalMoments
 from .klqucb import KLQUCB

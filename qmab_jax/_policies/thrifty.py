@@ -7,15 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._base.choice import NO_ARM
-from .._base.lanes import greatest, hold, positions, row_at, total
-from .._base.setting import Setting
-from .._base.struct import derived
-from .._base.turn import Turn
-from .._bounds.mixture_table import MixtureTable
-from .._stores.ranks import Share, rank
-from .._stores.store import Store
-from .certificates import Bounds, CertifyingRule, check_tuned_for, each_arm_once_then_pair
+from qmab_jax.extend import NO_ARM, CertifyingRule, MixtureTable, Share, Store, Turn, derived
 
 _LEAST_VARIANCE = np.float32(1e-6)  # At τ + ε = 1 there is none.
 
@@ -28,7 +20,7 @@ class _Plan(NamedTuple):
     cost: Array
 
 
-class ThriftyQLUCB(CertifyingRule, _batched=True):
+class ThriftyQLUCB(CertifyingRule):
     """Finds an (ε, τ)-optimal arm with probability at least 1 − δ, from fewer samples than QLUCB.
 
     It too stops when some L_k ≥ max_{j≠k} U_j. Only the best arm's U can cause a wrong answer, so each U is
@@ -45,39 +37,37 @@ class ThriftyQLUCB(CertifyingRule, _batched=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(tuned_for=check_tuned_for(self.tuned_for))
+        self.require_number("tuned_for", 0, 2e9, "(]")
 
-    def _prepare(self, setting: Setting) -> Self:
-        half, rivals = self.delta / 2, max(setting.arms - 1, 1)
-        ready = self._with_errors(setting, self.tuned_for, above=half, below=half / rivals)
+    def prepare_on_host(self) -> Self:
+        half, rivals = self.delta / 2, max(self.arms - 1, 1)
+        ready = self.with_errors(self.tuned_for, above=half, below=half / rivals)
         return ready.replace(_relaxed=Share.of(self.tau + self.epsilon))
 
-    def _plan(self, state: Store, x: Array, bounds: Bounds, turn: Turn) -> _Plan:
-        n, lower, upper = state.pulls, bounds.lower, bounds.upper
+    def _plan(self, state: Store, x: Array, turn: Turn) -> _Plan:
+        n, (lower, upper, *_) = state.pulls, self.arm_summary(state)
         at_least = n - jnp.round(n * state.share_below(x))
         at_most = jnp.round(n * state.share_below(_just_above(x)))
-        to_lead = hold(jnp.where(lower >= x, 0, _pulls_to_reach(self._to_bound_below, at_least, n)))
-        to_trail = hold(jnp.where(upper <= x, 0, _pulls_to_reach(self._to_bound_above, at_most, n)))
-        leader = hold(turn.lowest(to_lead - to_trail))
-        pulls_left = hold(jnp.where(positions(self.arms, x.ndim) == leader, to_lead, to_trail))
-        return _Plan(leader, pulls_left, total(pulls_left))
+        to_lead = jnp.where(lower >= x, 0, _pulls_to_reach(self.to_bound_below, at_least, n))
+        to_trail = jnp.where(upper <= x, 0, _pulls_to_reach(self.to_bound_above, at_most, n))
+        leader = turn.lowest(to_lead - to_trail)
+        pulls_left = jnp.where(jnp.arange(self.arms) == leader, to_lead, to_trail)
+        return _Plan(leader, pulls_left, pulls_left.sum())
 
-    def _cheapest_plan(self, state: Store, bounds: Bounds, turn: Turn) -> _Plan:
+    def _cheapest_plan(self, state: Store, turn: Turn) -> _Plan:
         n = state.pulls
-        low, high = n + 1 - self._to_bound_below(n), rank(self._relaxed, n)
-        levels = [state.order_statistic(at) for at in (high - (high - low) // 2, high)]
-        best = self._plan(state, greatest(bounds.lower), bounds, turn)
-        for level in levels:
-            best = _cheaper(best, self._plan(state, greatest(level), bounds, turn))
+        low, high = n + 1 - self.to_bound_below.at(n), self._relaxed.rank(n)
+        best = self._plan(state, self.arm_summary(state).lower.max(), turn)
+        for rank in (high - (high - low) // 2, high):
+            best = _cheaper(best, self._plan(state, state.order_statistic(rank).max(), turn))
         return best
 
-    def _sample(self, state: Store, bounds: Bounds, turn: Turn) -> Array:
-        leader, pulls_left, _ = self._cheapest_plan(state, bounds, turn)
-        waiting = (pulls_left > 0) & (positions(self.arms, leader.ndim) != leader)
+    def select(self, state: Store, turn: Turn) -> Array:
+        leader, pulls_left, _ = self._cheapest_plan(state, turn)
+        waiting = (pulls_left > 0) & (jnp.arange(self.arms) != leader)
         rival = turn.highest(pulls_left / jnp.maximum(state.pulls, 1), among=waiting)
         rival = jnp.where(rival < self.arms, rival, NO_ARM)
-        leader = jnp.where(row_at(pulls_left, leader) > 0, leader, NO_ARM)
-        return each_arm_once_then_pair(state, turn, leader, rival)
+        return self.pair(state, turn, jnp.where(pulls_left[leader] > 0, leader, NO_ARM), rival)
 
 
 def _pulls_to_reach(threshold: MixtureTable, successes: Array, n: Array) -> Array:
@@ -86,7 +76,7 @@ def _pulls_to_reach(threshold: MixtureTable, successes: Array, n: Array) -> Arra
     With e = successes − pn, the guess is (e + sqrt(e² + np(1 − p)))/(2n) a pull. That is the observed
     rate e/n once e is clearly positive, and stays above 0 otherwise, so bad luck never rules a plan out.
     """
-    missing = jnp.maximum(threshold(n) - successes, 1)
+    missing = jnp.maximum(threshold.at(n) - successes, 1)
     p, draws = threshold.p, jnp.maximum(n, 1).astype(jnp.float32)
     excess, variance = successes - p * draws, jnp.maximum(draws * p * (1 - p), _LEAST_VARIANCE)
     spread = jnp.abs(excess) + jnp.sqrt(excess * excess + variance)
@@ -102,6 +92,4 @@ def _just_above(x: Array) -> Array:
 
 
 def _cheaper(first: _Plan, second: _Plan) -> _Plan:
-    return jax.tree.map(
-        lambda kept, other: hold(jnp.where(second.cost < first.cost, other, kept)), first, second
-    )
+    return jax.tree.map(lambda kept, other: jnp.where(second.cost < first.cost, other, kept), first, second)

@@ -11,15 +11,18 @@ import xarray as xr
 
 from .. import __version__
 from .._bandits.base import Bandit
-from .._bandits.truth import GaussianTruth, LevelTruth, TableTruth, Truth, UniformTruth
+from .._bandits.truth import GaussianTruth, LevelTruth, TableTruth, UniformTruth
 from .._base.scales import Ordinal
+from .._goals.truth import Truth
 from .._policies.grid import Grid
+from .scores import GAP, MET, SHORTFALL, Variables
 
 FORMAT_VERSION = 1
 
 _TRUTHS = (LevelTruth, TableTruth, GaussianTruth, UniformTruth)
 _OWN_AXES = {"probability": ("arm", "level"), "value": ("level",), "quantile_table": ("arm", "point")}
 _TAKEN_NAMES = {"run", "step", "arm", "level", "point", "pulls", "best", "samples", "stopped", *_OWN_AXES}
+_GIVING_WAY = {"answer", GAP, MET, SHORTFALL}  # A policy's parameter of the same name takes their place.
 
 
 def _axes(variable: str) -> tuple[str, ...]:
@@ -41,14 +44,20 @@ def provenance(backend: str) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, **versions, "backend": backend}
 
 
+def truth_of_runs(bandit: Bandit, runs: int) -> Truth:
+    """The bandit's true distributions, for its first runs alone if each has its own."""
+    arrays = vars(bandit._truth).items()
+    return type(bandit._truth)(
+        *(array[:runs] if array.ndim > len(_axes(name)) else array for name, array in arrays)
+    )
+
+
 def truth_variables(bandit: Bandit, runs: int) -> xr.Dataset:
-    """The bandit's true distributions, with a `run` dimension if each run has its own."""
-    variables = {}
-    for name, array in vars(bandit._truth).items():
-        by_run = array.ndim > len(_axes(name))
-        variables[name] = (
-            (("run", *_axes(name)), array[:runs].copy()) if by_run else (_axes(name), array.copy())
-        )
+    """Those distributions, with a `run` dimension if each run has its own."""
+    variables = {
+        name: (("run", *_axes(name))[-array.ndim :], array.copy())
+        for name, array in vars(truth_of_runs(bandit, runs)).items()
+    }
     coordinates = {"arm": as_coordinate(bandit.arms)}
     if isinstance(bandit.scale, Ordinal):
         coordinates["level"] = as_coordinate(bandit.scale.levels)
@@ -61,7 +70,7 @@ def check_axis_names(grid: Grid) -> None:
 
 
 def labelled(
-    variables: dict[str, tuple[tuple[str, ...], np.ndarray]],
+    variables: Variables,
     grid: Grid,
     bandit: Bandit,
     runs: range,
@@ -79,6 +88,7 @@ def labelled(
         {
             name: ((*axes, *dims), array.reshape(*shape, *array.shape[1:]))
             for name, (dims, array) in variables.items()
+            if name not in _GIVING_WAY.intersection([*fixed, *axes])
         },
         coords={**fixed, **axes, "run": np.arange(runs.start, runs.stop)},
         attrs={"policy": type(policy).__name__, **attrs},

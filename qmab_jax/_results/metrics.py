@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from .._bandits.truth import Truth
 from .._base import checks
+from .._goals.truth import Truth
 from .datasets import from_truth
+from .scores import GAP, MET, SHORTFALL
 
 
 def _checked(result: xr.Dataset) -> xr.Dataset:
@@ -43,6 +44,32 @@ def _weighed(result: xr.Dataset, weights: xr.DataArray, name: str, per_pull: boo
         keep_attrs=False,
     )
     return (weighed / result.pulls.sum("arm") if per_pull else weighed).rename(name)
+
+
+def _by_goal(result: xr.Dataset, variable: str) -> xr.DataArray:
+    if variable != GAP and "best" not in _checked(result):
+        raise ValueError("this metric judges a final answer, so it needs a result of identify")
+    if variable not in _checked(result):
+        raise ValueError(
+            f"the result holds no scores by a goal: give {result.attrs.get('policy', 'the policy')} a "
+            "property `goal` and run it again, or use a metric such as quantile_regret"
+        )
+    return result[variable]
+
+
+def regret(result: xr.Dataset) -> xr.DataArray:
+    """Σ_k n_k Δ_k, where Δ_k is arm k's gap by the policy's own goal."""
+    return _weighed(result, _by_goal(result, GAP), "regret")
+
+
+def error(found: xr.Dataset) -> xr.DataArray:
+    """Whether each run's answer is wrong by the policy's goal. Its mean over runs is the error rate."""
+    return (~_by_goal(found, MET)).rename("error")
+
+
+def simple_regret(found: xr.Dataset) -> xr.DataArray:
+    """How far each run's answer falls short by the policy's goal. For one arm, that is its gap."""
+    return _by_goal(found, SHORTFALL).rename("simple_regret")
 
 
 def quantile_regret(result: xr.Dataset, tau: float | None = None) -> xr.DataArray:

@@ -13,9 +13,10 @@ from .._base.memory import require_memory
 from .._engine.job import Job
 from .._engine.pool import Progress, local_devices, play, progress_bar
 from .._engine.steps import check_pulls, recorded_steps
-from .._policies.base import Policy
 from .._policies.grid import Grid, as_grid
-from .datasets import check_axis_names, labelled, provenance
+from .._protocol.policy import Policy
+from .datasets import check_axis_names, labelled, provenance, truth_of_runs
+from .scores import Scorer
 
 
 def simulate(
@@ -75,9 +76,9 @@ def plan_jobs(
     size = len(grid.policies) * len(runs) * (4 * len(steps) * len(bandit.arms) + 24)
     require_memory("the result", size, "use fewer runs or recorded steps")
     for policy in grid.policies if identifying else ():
-        policy._check_budget(int(steps[-1]))
+        policy.check_budget(int(steps[-1]))
     device = local_devices()[0]
-    return [Job.of(policy, bandit, steps, runs, seed, identifying, device) for policy in grid.policies]
+    return [Job(policy, bandit, steps, runs, seed, identifying, device) for policy in grid.policies]
 
 
 def run(
@@ -92,29 +93,29 @@ def run(
     threads: int | None = None,
 ) -> xr.Dataset:
     """Any range of a call's runs. A bandit with a problem a run holds the problems of just these."""
-    jobs, devices, last = (
-        plan_jobs(grid, bandit, steps, runs, seed, identifying),
-        local_devices(),
-        int(steps[-1]),
-    )
+    jobs, devices = plan_jobs(grid, bandit, steps, runs, seed, identifying), local_devices()
+    arms, last = len(bandit.arms), int(steps[-1])
+    shape = (arms,) if bandit._problems is None else (len(runs), arms)
+    scorer = Scorer(grid.policies, truth_of_runs(bandit, len(runs)), shape)
+    variables = scorer.gaps()  # A goal that cannot judge these arms says so before the work is done.
     with contextlib.ExitStack() as stack:
-        label = type(grid.policies[0]).__name__
-        bar = progress_bar(len(jobs) * len(runs) * last, label, may_stop=jobs[0].traits.stops)
-        progress = progress or stack.enter_context(bar)
-        pulls, best, samples, stopped = play(jobs, devices, progress, threads)
+        label, may_stop = type(grid.policies[0]).__name__, jobs[0].first_stage.player.traits.stops
+        progress = progress or stack.enter_context(
+            progress_bar(len(jobs) * len(runs) * last, label, may_stop)
+        )
+        pulls, best, answer, samples, stopped = play(jobs, devices, progress, threads)
     attrs: dict[str, Any] = {"seed": seed, **provenance(devices[0].platform)}
     if not identifying:
-        result = labelled(
-            {"pulls": (("run", "step", "arm"), pulls)}, grid, bandit, runs, horizon=last, **attrs
-        )
-        return result.assign_coords(step=steps)
-    after_stopping = (np.arange(len(bandit.arms)) == best[..., None]) * (last - samples[..., None]).astype(
-        np.int32
-    )
+        variables = {"pulls": (("run", "step", "arm"), pulls), **variables}
+        return labelled(variables, grid, bandit, runs, horizon=last, **attrs).assign_coords(step=steps)
+    after_stopping = (np.arange(arms) == best[..., None]) * (last - samples[..., None]).astype(np.int32)
     variables = {
         "best": (("run",), best),
+        "answer": (("run", "arm"), answer),
         "samples": (("run",), samples),
         "stopped": (("run",), stopped),
         "pulls": (("run", "arm"), pulls[:, :, 0] - after_stopping),
+        **variables,
+        **scorer.of_answers(answer),
     }
     return labelled(variables, grid, bandit, runs, max_samples=last, **attrs)

@@ -28,7 +28,7 @@ class Awaiting(Store):
             raise AttributeError(name)
         return getattr(self.seen, name)
 
-    def mean(self) -> Array:
+    def mean(self, per_root: Array | None = None) -> Array:
         return self.seen.mean()
 
     def quantile(self, share: Any) -> Array:
@@ -37,7 +37,7 @@ class Awaiting(Store):
     def share_below(self, x: Array) -> Array:
         return self.seen.share_below(x)
 
-    def order_statistic(self, rank: Array) -> Array:
+    def _order_statistic(self, rank: Array) -> Array:
         seen = self.seen.pulls
         # ⌈rank · seen / pulls⌉, in a form that is exact at any count when nothing is awaited.
         unseen = jnp.floor(self._per_pull(jnp.asarray(rank, jnp.float32) * (self.pulls - seen)))

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from .._base.jax_settings import lenient
 from .._base.struct import Struct
 
 _MAX_DENOMINATOR = 10**6
@@ -26,7 +27,12 @@ class Share(Struct):
         fraction = max(nearest, Fraction(1, _MAX_DENOMINATOR))
         return cls(np.int32(fraction.numerator), np.int32(fraction.denominator))
 
+    def rank(self, count: Array) -> Array:
+        """⌈share · count⌉."""
+        return rank(self, count)
 
+
+@lenient
 def rank(share: Share | Array | float, count: Array) -> Array:
     """⌈share · count⌉. A share of 0 or less gives a rank below 1, and one over 1 a rank past the count."""
     count = jnp.maximum(count, 1)

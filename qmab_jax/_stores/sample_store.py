@@ -6,18 +6,17 @@ order of arrival, about log₂ n in practice, and nothing is ever moved or rebal
 """
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from .._base.arrays import entries, with_added, with_entries
 from .._base.choice import as_slots
-from .._base.lanes import hold, positions, read, total, write
 from .._base.struct import derived
 from .store import SumStore
 
-_KEY_BITS = 32
 _SIGN = np.uint32(1 << 31)
 
 
@@ -41,89 +40,82 @@ class SampleStore(SumStore):
     top: Array
     _roots: Array | None = derived()  # In a view of some arms.
 
+    _grows: ClassVar[bool] = True
+
     def _link_slot(self, fork: Array, right: Any) -> Array:
         return len(self.links) - 2 * len(self.keys) + 2 * fork + right
 
-    def _descend(self, goes_right: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
-        """The key at the end of each arm's path, and how many rewards lie to the left of the path."""
-
-        def down(path: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    def _descend(
+        self, shape: tuple[int, ...], goes_right: Callable[[Array, Array], Array]
+    ) -> tuple[Array, ...]:
+        def down(path: tuple[Array, ...]) -> tuple[Array, ...]:
             node, passed, size = path
             inner, fork = node >= 0, jnp.maximum(node, 0)
-            left = read(self.left_counts, fork)
+            left = entries(self.left_counts, fork)
             right = goes_right(fork, passed + left)
             return (
-                jnp.where(inner, read(self.links, self._link_slot(fork, right)), node),
+                jnp.where(inner, entries(self.links, self._link_slot(fork, right)), node),
                 jnp.where(inner & right, passed + left, passed),
                 jnp.where(inner, jnp.where(right, size - left, left), size),
             )
 
         roots = self.links[: len(self.pulls)] if self._roots is None else self._roots
-        start = (roots, jnp.zeros_like(self.pulls), self.pulls)
+        start = tuple(jnp.broadcast_arrays(roots, jnp.zeros(shape, np.int32), self.pulls))
         leaf, passed, size = lax.while_loop(lambda path: path[0].max() >= 0, down, start)
-        return read(self.keys, ~leaf), jnp.stack([passed, passed + size])
+        return entries(self.keys, ~leaf), passed, passed + size
 
-    def order_statistic(self, rank: Array) -> Array:
-        key, _ = self._descend(lambda _, up_to_fork: up_to_fork < rank)
+    def _order_statistic(self, rank: Array) -> Array:
+        key, *_ = self._descend(rank.shape, lambda _, up_to_fork: up_to_fork < rank)
         return jnp.where(rank < 1, self.bottom, jnp.where(rank > self.pulls, self.top, _from_key(key)))
 
     def _only(self, arms: Array) -> Self:
-        arms = jnp.clip(arms, 0, len(self.pulls) - 1)
-        return self.replace(pulls=read(self.pulls, arms), _roots=read(self.links, arms))
+        return super()._only(arms).replace(_roots=entries(self.links, jnp.clip(arms, 0, len(self.pulls) - 1)))
 
     def _count_below(self, x: Array) -> Array:
         wanted = _to_key(x)
-        key, (before, through) = self._descend(lambda fork, _: wanted >= read(self.splits, fork))
+        key, before, through = self._descend(x.shape, lambda fork, _: wanted >= entries(self.splits, fork))
         return jnp.where(key < wanted, through, before)
 
-    def add(self, arm: Array, reward: Array) -> Self:
-        arms = as_slots(arm, self._run_axes)
-        pulled, root = arms >= 0, jnp.maximum(arms, 0)
-        key = _to_key(reward.reshape(arms.shape))
-        new = total(self.pulls) + jnp.cumsum(pulled, axis=0, dtype=jnp.int32) - 1
-        left_counts, slot, node, size = self._count_in(key, root, pulled)
+    def _with(self, arm: Array, reward: Array) -> Self:
+        arms, keys = as_slots(arm), _to_key(reward.reshape(-1))
+        numbers = self.pulls.sum(dtype=np.int32) + jnp.cumsum(arms >= 0, dtype=np.int32) - 1
 
-        # Where the path ends on other keys, a new fork parts them from this one.
-        other = jnp.where(
-            node < 0, read(self.keys, jnp.maximum(~node, 0)), read(self.splits, jnp.maximum(node, 0))
-        )
-        other = hold(other)  # Read before any write, or XLA copies the buffers.
-        first, forks = pulled & (size == 0), pulled & (size > 0) & ((node >= 0) | (other != key))
-        bit = _SIGN >> lax.clz(key ^ other)
-        right = (key & bit) != 0
-        slots = jnp.stack([slot, self._link_slot(new, right), self._link_slot(new, ~right)])
-        links = jnp.stack([jnp.where(first, ~new, new), ~new, node])
-        return (
-            super()
-            .add(arm, reward)
-            .replace(
-                keys=write(self.keys, new, key, first | forks),
-                splits=write(self.splits, new, (key | bit) & ~(bit - 1), forks),
-                left_counts=write(left_counts, new, jnp.where(right, size, 1), forks),
-                links=write(self.links, slots, links, jnp.stack([first | forks, forks, forks])),
-            )
-        )
+        def insert(slot: Any, store: Self) -> Self:
+            return store._inserted(arms[slot], keys[slot], numbers[slot])
 
-    def _count_in(self, key: Array, root: Array, pulled: Array) -> tuple[Array, Array, Array, Array]:
-        """Count `key` in each fork that covers it. Gives the link, node and size where its path ends."""
+        store = super()._with(arm, reward)
+        return insert(0, store) if len(arms) == 1 else lax.fori_loop(0, len(arms), insert, store)
 
-        def covers(node: Array) -> Array:
-            split = read(self.splits, jnp.maximum(node, 0))
-            return pulled & (node >= 0) & ((key ^ split) >> 1 < split & (~split + 1))
+    def _inserted(self, arm: Array, key: Array, new: Array) -> Self:
+        pulled, root = (arm >= 0) & (arm < len(self.pulls)), jnp.maximum(arm, 0)
+
+        def covers(path: tuple[Array, ...]) -> Array:
+            split = entries(self.splits, path[2])
+            return pulled & (path[2] >= 0) & ((key ^ split) >> 1 < split & (~split + 1))
 
         def down(path: tuple[Array, ...]) -> tuple[Array, ...]:
-            inside, depth, left_turns, slot, node, size = path
-            fork = jnp.maximum(node, 0)
-            left, right = read(self.left_counts, fork), key >= read(self.splits, fork)
-            left_turns = jnp.where(depths == depth, jnp.where(inside & ~right, fork, -1), left_turns)
-            slot = jnp.where(inside, self._link_slot(fork, right), slot)
-            size = jnp.where(inside, jnp.where(right, size - left, left), size)
-            node = read(self.links, slot)
-            return covers(node), depth + 1, left_turns, slot, node, size
+            left_counts, _, fork, size = path
+            left, right = entries(left_counts, fork), key >= entries(self.splits, fork)
+            slot = self._link_slot(fork, right)
+            counted = with_added(left_counts, fork, (~right).astype(np.int32))
+            return counted, slot, entries(self.links, slot), jnp.where(right, size - left, left)
 
-        node, depths = read(self.links, root), positions(_KEY_BITS, key.ndim)
-        no_turns = jnp.full((_KEY_BITS, *key.shape), -1, jnp.int32)
-        start: tuple[Array, ...] = (covers(node), jnp.int32(0), no_turns, root, node, read(self.pulls, root))
-        *_, left_turns, slot, node, size = lax.while_loop(lambda path: path[0].any(), down, start)
-        raised = read(self.left_counts, jnp.maximum(left_turns, 0)) + 1
-        return write(self.left_counts, left_turns, raised, left_turns >= 0), slot, node, size
+        start: tuple[Array, ...] = (
+            self.left_counts,
+            root,
+            entries(self.links, root),
+            entries(self.pulls, root),
+        )
+        left_counts, slot, node, size = lax.while_loop(covers, down, start)
+        other = jnp.where(node < 0, entries(self.keys, ~node), entries(self.splits, node))
+        first, forks = pulled & (size == 0), pulled & (size > 0) & ((node >= 0) | (other != key))
+        bit = _SIGN >> lax.clz(key ^ other)
+        right, fork = (key & bit) != 0, jnp.where(forks, new, -1)
+        slots = jnp.stack([slot, self._link_slot(new, right), self._link_slot(new, ~right)])
+        slots = jnp.where(jnp.stack([first | forks, forks, forks]), slots, -1)
+        return self.replace(
+            keys=with_entries(self.keys, jnp.where(first | forks, new, -1), key),
+            splits=with_entries(self.splits, fork, (key | bit) & ~(bit - 1)),
+            left_counts=with_entries(left_counts, fork, jnp.where(right, size, 1)),
+            links=with_entries(self.links, slots, jnp.stack([jnp.where(first, ~new, new), ~new, node])),
+        )

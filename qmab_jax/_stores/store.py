@@ -1,66 +1,84 @@
-"""The interface through which policies see their rewards.
+"""The interface through which policies see their rewards."""
 
-Every result has a row for each arm, and runs along any trailing axes. A reward is a level's position on a
-finite scale, and the number itself on a continuous one.
-"""
-
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 from jax import Array
 
+from .._base.arrays import entries, with_added
 from .._base.choice import as_mask, by_arm
-from .._base.lanes import hold, rows_at
-from .._base.struct import Struct, derived
+from .._base.shapes import require_shape
+from .._base.struct import Struct
 from .ranks import Share, rank
 
 
 class Store(Struct):
-    """The pulls of each arm. Subclasses keep more, and answer the questions that it allows."""
+    """The pulls of each arm. Subclasses keep more, and answer the questions that it allows.
+
+    A reward is a level's position on a finite scale, and the number itself on a continuous one. Every answer
+    has an entry for each arm. A question may hold one number, one for each arm, or several rows of those.
+    """
 
     pulls: Array
-    _kept: Any = derived()  # A policy's summary of each arm.
 
-    @property
-    def _run_axes(self) -> int:
-        return self.pulls.ndim - 1
+    _grows: ClassVar[bool] = False  # Whether it keeps every reward.
+    _summary: ClassVar[Any] = None  # A policy and its summary of this very store, which no copy inherits.
 
-    def _pulled(self, arm: Array) -> Array:
-        return as_mask(arm, len(self.pulls), self._run_axes)
+    def replace(self, **changes: Any) -> Self:
+        return super().replace(**{"_summary": None, **changes})
+
+    def add(self, arm: Array, reward: Array) -> Self:
+        """The store with one more reward from an arm, or from each arm of a mask. `NO_ARM` adds none."""
+        arm, reward = jnp.asarray(arm), jnp.asarray(reward)
+        shapes = [self.pulls.shape] if arm.dtype == bool else [(), (None,)]
+        require_shape("add takes an arm, or a mask of the arms", arm, *shapes)
+        require_shape("add takes a reward for each arm that it is given", reward, arm.shape, ())
+        counted = self.pulls + arm if arm.dtype == bool else with_added(self.pulls, arm, 1)
+        return self._with(arm, jnp.broadcast_to(reward, arm.shape)).replace(pulls=counted)
+
+    def mean(self, per_root: Array | None = None) -> Array:
+        """The mean of the rewards' values. Passing 1/√pulls spares a division, at the cost of a last bit."""
+        raise NotImplementedError
+
+    def order_statistic(self, rank: Any) -> Array:
+        """The rank-th lowest reward: the scale's bottom below rank 1, and its top past the last."""
+        return self._order_statistic(self._question("order_statistic", rank))
+
+    def quantile(self, share: Share | Any) -> Array:
+        """Q̂(share), the least x with F̂(x) ≥ share. Outside (0, 1] it is an end of the scale."""
+        share = share if isinstance(share, Share) else self._question("quantile", share)
+        return self._order_statistic(rank(share, self.pulls))
+
+    def count_below(self, x: Any) -> Array:
+        """The number of rewards strictly below x."""
+        return self._count_below(self._question("count_below", x))
+
+    def share_below(self, x: Any) -> Array:
+        """p̂(x), the share of rewards strictly below x."""
+        return self._per_pull(self._count_below(self._question("share_below", x)))
+
+    def _question(self, name: str, values: Any) -> Array:
+        values = jnp.asarray(values)
+        rule = f"{name} takes one number, or one for each arm"
+        require_shape(rule, values, (), (..., 1), (..., len(self.pulls)))
+        return values
 
     def _per_pull(self, amount: Array) -> Array:
         return amount.astype(jnp.float32) / jnp.maximum(self.pulls, 1).astype(jnp.float32)
 
-    def add(self, arm: Array, reward: Array) -> Self:
-        """The store with one more reward from an arm, or from each arm of a mask."""
-        return self.replace(pulls=self.pulls + self._pulled(arm))
+    def _with(self, arm: Array, reward: Array) -> Self:
+        """`add`, but for the pulls."""
+        return self
 
-    def mean(self) -> Array:
-        """The mean of the rewards' values."""
-        raise NotImplementedError
-
-    def _rough_mean(self, per_root: Array) -> Array:
-        """The mean, given 1/√n to spare a division. Equal means may come out a last bit apart."""
-        return self.mean()
-
-    def order_statistic(self, rank: Array) -> Array:
-        """The rank-th lowest reward: the scale's bottom below rank 1, and its top past the last."""
-        raise NotImplementedError
+    def _order_statistic(self, rank: Array) -> Array:
+        raise NotImplementedError(f"{type(self).__name__} keeps too little for quantiles")
 
     def _count_below(self, x: Array) -> Array:
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} keeps too little for shares")
 
-    def quantile(self, share: Share | Any) -> Array:
-        """Q̂(share), the least x with F̂(x) ≥ share. Outside (0, 1] it is an end of the scale."""
-        return self.order_statistic(rank(share, self.pulls))
-
-    def share_below(self, x: Array) -> Array:
-        """p̂(x), the share of rewards strictly below x."""
-        return self._per_pull(self._count_below(x))
-
-    def _only(self, arms: Array) -> "Store":
-        """A view of the arms `[slots, *runs]`, for their pulls and for questions of rank."""
-        return Store(rows_at(self.pulls, arms))
+    def _only(self, arms: Array) -> Self:
+        """A view of some arms, to be asked and never added to."""
+        return self.replace(pulls=entries(self.pulls, arms))
 
 
 class SumStore(Store):
@@ -69,12 +87,14 @@ class SumStore(Store):
     sums: Array
     lost: Array
 
-    def add(self, arm: Array, reward: Array) -> Self:
-        pulled = self._pulled(arm)
-        term = hold(by_arm(arm, reward, len(self.pulls), self._run_axes, 0) + self.lost)
-        sums = hold(jnp.where(pulled, self.sums + term, self.sums))
-        lost = jnp.where(pulled, term - hold(sums - self.sums), self.lost)
-        return super().add(arm, reward).replace(sums=sums, lost=lost)
+    def _with(self, arm: Array, reward: Array) -> Self:
+        pulled = as_mask(arm, len(self.pulls))
+        term = by_arm(arm, reward.astype(self.sums.dtype), 0, len(self.pulls)) + self.lost
+        sums = jnp.where(pulled, self.sums + term, self.sums)
+        return self.replace(sums=sums, lost=jnp.where(pulled, term - (sums - self.sums), self.lost))
 
-    def mean(self) -> Array:
+    def mean(self, per_root: Array | None = None) -> Array:
         return self._per_pull(self.sums)
+
+    def _only(self, arms: Array) -> Self:
+        return super()._only(arms).replace(sums=entries(self.sums, arms))

@@ -9,7 +9,7 @@ from .store import Store, SumStore
 
 
 def reward_store(setting: Setting) -> Store:
-    """An empty store for one run that answers every question about the rewards."""
+    """An empty store that answers every question about the rewards."""
     pulls, sums = jnp.zeros(setting.arms, jnp.int32), jnp.zeros(setting.arms, jnp.float32)
     if setting.levels is not None:
         return CountStore(pulls, jnp.zeros((setting.levels - 1, setting.arms), jnp.int32), setting.values)
@@ -19,7 +19,7 @@ def reward_store(setting: Setting) -> Store:
 
 
 def mean_store(setting: Setting) -> Store:
-    """An empty store for one run that gives means alone, and so never grows."""
+    """An empty store that gives means alone, and so never grows."""
     if setting.levels is not None:
         return reward_store(setting)
     sums = jnp.zeros(setting.arms, jnp.float32)

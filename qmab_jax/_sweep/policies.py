@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from .._base import checks
-from .._policies.base import Policy
 from .._policies.registry import POLICIES
+from .._protocol.policy import Policy
 from .code import find_code, is_import_path
 from .entries import REQUIRED, Entry, Table, changed, check_keys, located, points, require_small_grids
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._bandits.base import Bandit, require_bandit
-from .._bandits.truth import TOLERANCE
 from .._base import checks
+from .._base.shares import TOLERANCE
 
 _HALVINGS = 64
 

@@ -17,6 +17,9 @@ DRAWS = 2**16
 
 def drawn(bandit, row, bits, problems=(0,)):
     source = jax.tree.map(jnp.asarray, bandit._source(np.array(problems)))
+    if bandit._problems is not None:
+        problem, row = divmod(row, len(bandit.arms))
+        source = jax.tree.map(lambda leaf: leaf[problem], source)
     rows = jnp.full(len(bits), row, jnp.int32)
     return np.asarray(jax.jit(lambda source: source.draw(rows, 0 * rows, jnp.asarray(bits)))(source))
 

@@ -12,14 +12,14 @@ from scipy import optimize
 from qmab_jax._base.checks import MAX_PULLS
 from qmab_jax._bounds.mixture import threshold
 from qmab_jax._bounds.mixture_table import MixtureTable
-from qmab_jax._bounds.radii import anytime_radius, kl_lower_bound, least_share_ruling_out, radius_offset
+from qmab_jax._bounds.radii import AnytimeRadius, kl_lower_bound, least_share_ruling_out
 from qmab_jax._stores.ranks import Share, rank
 from tests.reference import mixture_threshold
 from tests.reference.identification import radius
 from tests.reference.selection import bernoulli_kl
 
 ranked = jax.jit(rank)
-looked_up = jax.jit(lambda table, n: table(n))
+looked_up = jax.jit(lambda table, n: table.at(n))
 
 
 def counts():
@@ -60,7 +60,7 @@ def test_shares_outside_the_unit_interval_rank_outside_the_sample():
 @pytest.mark.parametrize("delta", [0.05, 1e-250])
 def test_the_radius_is_right_at_every_count(delta):
     m = [1, 2, 100, 46_340, 46_341, 2**24 + 1, MAX_PULLS]
-    found = anytime_radius(jnp.array([0, *m], jnp.int32), radius_offset(delta, 10))
+    found = AnytimeRadius.of(delta, 10).at(jnp.array([0, *m], jnp.int32))
     np.testing.assert_allclose(found, [np.inf, *(radius(n, delta / 10) for n in m)], rtol=1e-6)
 
 
@@ -108,7 +108,7 @@ def test_the_least_share_that_rules_out_tau_is_scipys_root(tau):
 )
 def test_the_thresholds_agree_with_the_confseq_package(p, n, needed):
     assert threshold(p, n, 0.005, 1000) == needed
-    assert MixtureTable.of(p, 0.005, 1000)(jnp.array([n])).tolist() == [needed]
+    assert MixtureTable.of(p, 0.005, 1000).at(jnp.array([n])).tolist() == [needed]
 
 
 SETTINGS = [(0.5, 0.005, 100), (0.01, 0.0005, 100), (0.99, 0.025, 1000), (1 / math.pi, 0.45, 1)]
@@ -138,7 +138,7 @@ def test_beyond_that_the_table_is_never_too_low_and_hardly_too_high(p, alpha, tu
 def test_at_a_frequency_of_zero_one_success_is_enough():
     n = jnp.array([1, 50, 2**14 + 1, MAX_PULLS])
     for p in (0, 1 - 0.7 - 0.3, -0.2):
-        assert MixtureTable.of(p, 0.005, 100)(n).tolist() == [1] * 4
+        assert MixtureTable.of(p, 0.005, 100).at(n).tolist() == [1] * 4
 
 
 @pytest.mark.parametrize("p", [0.05, 0.5, 0.9])

@@ -10,7 +10,7 @@ import xarray as xr
 
 import qmab_jax as qm
 from qmab_jax._base.setting import Setting
-from qmab_jax._bounds.radii import anytime_radius, radius_offset
+from qmab_jax._bounds.radii import AnytimeRadius
 from qmab_jax._policies.registry import POLICIES
 from qmab_jax._results.datasets import truth_variables
 from qmab_jax._stores.ranks import Share
@@ -41,7 +41,7 @@ def test_the_rank_of_three_tenths_of_fifty_is_fifteen():
 
 
 def test_the_radius_survives_a_count_whose_square_overflows():
-    found = anytime_radius(jnp.int32(46_341), radius_offset(0.05, 10))
+    found = AnytimeRadius.of(0.05, 10).at(jnp.int32(46_341))
     assert found.item() == pytest.approx(np.sqrt(np.log(np.pi**2 * 46_341**2 / 0.015) / 92_682), rel=1e-6)
 
 

@@ -7,19 +7,21 @@ import pytest
 from jax.extend.random import threefry_2x32
 from scipy import special, stats
 
-from qmab_jax._base.noise import Noise, run_keys, seed_words, standard_normal, threefry, unit_interval
+from qmab_jax._base.noise import Noise, run_key, seed_words, standard_normal, threefry, unit_interval
 from qmab_jax._base.turn import Turn, random_order
-from qmab_jax._stores.beta import beta
+from tests.compiler.running import compiled_map
 
 RUNS = 20_000
 
 
 def noise(seed=0, round_=0):
-    return Noise(run_keys(seed_words(seed), jnp.arange(RUNS)), jnp.uint32(round_))
+    return Noise(run_key(seed_words(seed), jnp.arange(RUNS)), np.full(RUNS, round_, np.uint32))
 
 
 def turn(arms, round_=0):
-    return Turn(jnp.int32(round_), noise(round_=round_), random_order(noise().key, arms))
+    """A turn for each run."""
+    order = jax.vmap(lambda key: random_order(key, arms))(noise().key)
+    return Turn(np.full(RUNS, round_, np.int32), noise(round_=round_), order)
 
 
 def test_threefry_is_the_one_in_jax():
@@ -45,19 +47,17 @@ def test_the_extreme_words_stay_inside_the_open_interval():
 
 
 def test_the_draws_of_a_round_and_of_its_neighbour_are_uniform_and_unrelated():
-    @jax.jit
     def draws(turn):
-        own = jax.vmap(jax.random.uniform)(turn.key)
-        return [turn.uniform(), own, (turn.draw(jnp.zeros((8, RUNS))) + 0.5) / 8]
+        return [turn.uniform(), jax.random.uniform(turn.key), (turn.draw(jnp.zeros(8)) + 0.5) / 8]
 
-    rows = np.array([*draws(turn(8)), *draws(turn(8, 1))])
+    rows = np.array([*compiled_map(draws, turn(8)), *compiled_map(draws, turn(8, 1))])
     for row in rows:
         assert stats.chisquare(np.bincount((8 * row).astype(int), minlength=8)).pvalue > 1e-5
     assert np.abs(np.corrcoef(rows) - np.eye(len(rows))).max() < 4.5 / np.sqrt(RUNS)
 
 
 def test_every_order_of_the_arms_is_equally_likely():
-    _, counts = np.unique(np.argsort(random_order(noise().key, 4), axis=0), axis=1, return_counts=True)
+    _, counts = np.unique(np.argsort(turn(4)._order), axis=0, return_counts=True)
     assert len(counts) == 24
     assert stats.chisquare(counts).pvalue > 1e-5
 
@@ -65,27 +65,30 @@ def test_every_order_of_the_arms_is_equally_likely():
 @pytest.mark.parametrize("arms", [4, 21])
 def test_a_draw_follows_its_weights_and_never_takes_a_weight_of_zero(arms):
     weights = np.arange(arms) % 3.0
-    draw = jax.jit(lambda turn, logs: turn.draw(jnp.broadcast_to(logs[:, None], (arms, RUNS))))
     with np.errstate(divide="ignore"):
         for logs in [np.log(weights) + 500, np.log(weights) - 500, np.full(arms, -np.inf)]:
-            counts = np.bincount(draw(turn(arms), logs), minlength=arms)
+            counts = np.bincount(
+                compiled_map(Turn.draw, turn(arms), shared=(np.float32(logs),)), minlength=arms
+            )
             shares = special.softmax(logs) if np.isfinite(logs).any() else np.full(arms, 1 / arms)
             assert not counts[shares == 0].any()
             assert stats.chisquare(counts[shares > 0], RUNS * shares[shares > 0]).pvalue > 1e-5
 
 
-@jax.jit
-def beta_draws(a, b, noise):
+def two_betas(turn, a, b):
+    return jax.lax.map(lambda number: turn.beta(a, b, number), jnp.arange(2)).ravel()
+
+
+def beta_draws(*shapes):
     """Three arms, and two draws of one round."""
-    shapes = [jnp.full((3, RUNS), shape, jnp.float32) for shape in (a, b)]
-    return jax.lax.map(lambda number: beta(*shapes, noise, number), jnp.arange(2)).reshape(6, RUNS)
+    return compiled_map(two_betas, turn(3), shared=tuple(np.full(3, shape, np.float32) for shape in shapes)).T
 
 
 @pytest.mark.parametrize(
     "shapes", [(0.2, 0.4), (0.2, 8.4), (1, 2), (1.2, 0.9), (40.2, 903.4), (1e6, 5e6)], ids=str
 )
 def test_beta_draws_follow_their_law_and_are_independent(shapes):
-    draws = np.asarray(beta_draws(*map(float, shapes), noise()), np.float64)
+    draws = np.asarray(beta_draws(*shapes), np.float64)
     # Draws within 1e-7 of 1 round to it, so judge by twentieths and not by the whole curve.
     edges = stats.beta(*shapes).ppf(np.arange(1, 20) / 20)
     assert stats.chisquare(np.bincount(np.searchsorted(edges, draws.ravel()), minlength=20)).pvalue > 1e-5
@@ -93,11 +96,6 @@ def test_beta_draws_follow_their_law_and_are_independent(shapes):
 
 
 def test_tiny_shapes_give_either_end_evenly():
-    draws = np.asarray(beta_draws(1e-20, 1e-20, noise())).ravel()
+    draws = np.asarray(beta_draws(1e-20, 1e-20)).ravel()
     assert ((draws < 1e-30) | (draws == 1)).all()
     assert stats.binomtest(int((draws == 1).sum()), len(draws)).pvalue > 1e-5
-
-
-def test_words_that_ride_in_a_complex_number_keep_every_bit():
-    slots = np.arange(8)[:, None]
-    assert np.array_equal(jax.jit(Noise.word_pairs)(noise(), slots), noise().words(slots))

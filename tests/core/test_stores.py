@@ -8,9 +8,10 @@ from jax import lax
 
 import qmab_jax as qm
 from qmab_jax._base.setting import Setting
-from qmab_jax._stores.pair_store import level_gains, pair_store
+from qmab_jax._stores.pair_store import pair_gains, pair_store
 from qmab_jax._stores.stores import mean_store, reward_store
 from tests import reference
+from tests.compiler.running import compiled_map
 
 ROUNDS, RUNS = 120, 3
 F32 = np.finfo(np.float32)
@@ -27,18 +28,20 @@ REAL_REWARDS = {
 }
 
 
-def for_runs(store):
-    return jax.tree.map(lambda leaf: jnp.repeat(jnp.asarray(leaf)[..., None], RUNS, axis=-1), store)
+def answers(setting, *given):
+    """What the compiled store says after each round. The runs are on the last axis."""
 
-
-@jax.jit
-def answers(setting, choices, rewards, ranks, probes):
     def one_round(store, given):
         choice, reward, rank, probe = given
         store = store.add(choice, reward)
         return store, (store.pulls, store.order_statistic(rank), store.share_below(probe), store.mean())
 
-    return lax.scan(one_round, for_runs(reward_store(setting)), (choices, rewards, ranks, probes))[1]
+    found = compiled_map(
+        lambda given, setting: lax.scan(one_round, reward_store(setting), given)[1],
+        tuple(np.moveaxis(array, -1, 0) for array in given),
+        shared=(setting,),
+    )
+    return [np.moveaxis(array, 0, -1) for array in found]
 
 
 def choices_of(form, arms, rng):
@@ -64,7 +67,7 @@ def assert_answers_like_a_list(scale, arms, form, draw, seed):
     bottom, top = (0, len(scale) - 1) if finite else (scale.low, scale.high)
     probes = rng.choice(np.append(table.ravel()[::7], [bottom, top] * 5), (ROUNDS, RUNS)).astype(table.dtype)
     setting = Setting.of(arms, scale, ROUNDS * arms)
-    pulls, statistics, shares, means = jax.device_get(answers(setting, choices, rewards, ranks, probes))
+    pulls, statistics, shares, means = answers(setting, choices, rewards, ranks, probes)
 
     np.testing.assert_array_equal(pulls, mask.cumsum(0))
     for t, arm, run in np.ndindex(mask.shape):
@@ -119,12 +122,14 @@ def test_a_continuous_mean_neither_drifts_nor_stalls():
     assert mean(mean_store(Setting.of(1, qm.Real()))).item() == pytest.approx(0.1, rel=1e-6)
 
 
-@jax.jit
 def log_preferences(setting, gains, arms, rewards):
-    def one_pull(store, pull):
-        return store.count(*pull, gains), None
+    def one_run(pulls, gains):
+        def one_pull(store, pull):
+            return store.count(*pull, gains), None
 
-    return lax.scan(one_pull, for_runs(pair_store(setting)), (arms, rewards))[0].log_preferences()
+        return lax.scan(one_pull, pair_store(setting), pulls)[0].log_preferences()
+
+    return compiled_map(one_run, (arms.T, rewards.T), shared=(gains,)).T
 
 
 @pytest.mark.parametrize("beta", [0, 0.85, 3])
@@ -142,8 +147,8 @@ def test_the_pair_stores(arms, levels, beta):
     )
     rewards = rewards if levels else rewards.astype(np.float32)
     rewards[:, 0] = np.where(chosen[:, 0] == 1, rewards.min(), rewards[:, 0])  # This arm never wins.
-    gains = level_gains(np.array(scale.values), beta) if levels else np.float32(beta)
-    found = np.asarray(log_preferences(Setting.of(arms, scale, rounds), gains, chosen, rewards))
+    setting = Setting.of(arms, scale, rounds)
+    found = log_preferences(setting, np.float32(pair_gains(setting, beta)), chosen, rewards)
     valued = np.array(scale.values)[rewards] if levels else rewards
     for run in range(RUNS):
         samples = [valued[chosen[:, run] == arm, run] for arm in range(arms)]

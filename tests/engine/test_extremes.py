@@ -8,7 +8,6 @@ import pytest
 import qmab_jax as qm
 from qmab_jax._base.setting import Setting
 from qmab_jax._engine.job import Job
-from qmab_jax._engine.wave import Wave
 from qmab_jax._stores.stores import reward_store
 
 
@@ -34,10 +33,10 @@ def test_every_reward_is_below_a_level_past_the_top(levels):
 
 
 def test_a_store_has_room_to_grow_to_a_generous_budget(monkeypatch):
-    monkeypatch.setattr("qmab_jax._engine.job.device_bytes", lambda device: 4 * 2**30)
+    monkeypatch.setattr("qmab_jax._engine.job.host_bytes", lambda: 4 * 2**30)
     bandit, budget = qm.Gaussian([0, 0], 1), 10**7
-    job = Job.of(qm.QPAC(0.5, 0, 0.05), bandit, np.array([budget]), range(1), 0, True, jax.devices()[0])
-    assert job.grown(budget - 1)[1] >= budget
+    job = Job(qm.QPAC(0.5, 0, 0.05), bandit, np.array([budget]), range(1), 0, True, jax.devices()[0])
+    assert job.stage_after(budget - 1).capacity >= budget
 
 
 @pytest.mark.parametrize(("values", "certified"), [([0, 1], ["a"]), ([1, 10], [])])
@@ -46,17 +45,3 @@ def test_an_elimination_certifies_only_values_that_span_at_most_one(values, cert
     live = qm.Experiment(qm.SuccessiveElimination(0.05, 0.001), ["a", "b"], scale, counts=counts)
     assert live.status().stopped and live.status().certified == certified
     assert live.decide().delta == 0.001
-
-
-def test_a_large_fixed_cost_does_not_shrink_the_calls(monkeypatch):
-    calls, timed_call = [], Wave._timed_call
-
-    def a_second_a_call(wave, *span):
-        calls.append(span)
-        timed_call(wave, *span)
-        return 1.0
-
-    monkeypatch.setattr("qmab_jax._engine.wave._LARGE_WAVE_BYTES", 0)
-    monkeypatch.setattr(Wave, "_timed_call", a_second_a_call)
-    qm.simulate(qm.UCB1(), qm.Bernoulli([0.4, 0.6]), horizon=5_000, runs=1, record=1)
-    assert len(calls) < 10

@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import qmab_jax as qm
+from qmab_jax._engine.backends.native import _kernel
 from qmab_jax._engine.job import Job
 from qmab_jax._engine.pool import _waves
 from qmab_jax._policies.grid import as_grid
@@ -48,10 +49,10 @@ def test_a_run_does_not_depend_on_the_threads(policy):
 
 def test_the_waves_hold_every_run_once():
     for runs, workers in itertools.product([1, 65, 2048, 50_001], [1, 2, 48]):
-        job = Job.of(QPAC, SHARED, np.array([100]), range(runs), 0, False, jax.devices()[0])
+        job = Job(QPAC, SHARED, np.array([100]), range(runs), 0, False, jax.devices()[0])
         waves = _waves(job, workers)
         assert [run for wave in waves for run in wave] == list(range(runs))
-        assert all(0 < len(wave) <= np.prod(job.tiling) for wave in waves)
+        assert all(0 < len(wave) <= job.wave_runs for wave in waves)
 
 
 @pytest.mark.parametrize("policy", POLICIES, ids=repr)
@@ -150,9 +151,10 @@ def test_new_numbers_compile_nothing(compilations, first, others):
     pulls(first, horizon=50)
     qm.identify(first, SHARED, budget=50)
     compilations.clear()
+    kernels = _kernel.cache_info().misses
     bandit = qm.Categorical(
         np.arange(20).reshape(4, 5), qm.Ordinal(list("vwxyz"), [1, 2, 4, 8, 16]), list("abcd")
     )
     assert pulls(others, bandit, horizon=777, runs=300, seed=2**40, record=9).shape[-3:] == (300, 9, 4)
     assert qm.identify(others, bandit, budget=2000, runs=7, seed=5).samples.shape[-1] == 7
-    assert compilations == []
+    assert compilations == [] and _kernel.cache_info().misses == kernels > 0

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import qmab_jax as qm
-from qmab_jax._policies.base import Verdict
+from qmab_jax._protocol.policy import Verdict
 
 from .problems import SHARED
 
@@ -112,7 +112,7 @@ def test_a_replay_that_runs_out_is_an_error_and_one_just_long_enough_is_not():
         qm.simulate(qm.UCB1(), replay(1), horizon=4, runs=1)
 
 
-class Audit(qm.Policy, _batched=True):
+class Audit(qm.Policy):
     """Pulls both arms so often, and answers 1 only if its store gives these order statistics."""
 
     each: int
@@ -123,9 +123,7 @@ class Audit(qm.Policy, _batched=True):
         return state.pulls < self.each
 
     def verdict(self, state, turn):
-        by_arm = (2,) + (1,) * (state.pulls.ndim - 1)
-        found = state.order_statistic(self.ranks.reshape(by_arm) + 0 * state.pulls)
-        right = (found == self.expected.reshape(by_arm)).all(0)
+        right = (state.order_statistic(self.ranks) == self.expected).all()
         return Verdict(right.astype(jnp.int32), (state.pulls == self.each).all(0))
 
 

@@ -8,11 +8,10 @@ import tracemalloc
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 
 import qmab_jax as qm
-from qmab_jax._engine import compiling, pool
+from qmab_jax._engine import pool
 from qmab_jax._policies.registry import POLICIES
 
 from .problems import SHARED
@@ -74,19 +73,6 @@ def test_the_bar_goes_to_standard_error_and_only_on_long_work(monkeypatch, capsy
     out, err = capsys.readouterr()
     assert out == ""
     assert ("QUCB" in err and "pulls" in err) if shown else err == ""
-
-
-def test_a_refused_compiler_option_is_left_out_and_the_rest_are_kept(monkeypatch):
-    accepted = compiling.compiler_options("cpu")
-    monkeypatch.setitem(compiling._CPU_OPTIONS, "xla_cpu_option_of_the_future", 1)
-    compiling.compiler_options.cache_clear()
-    try:
-        assert accepted and compiling.compiler_options("cpu") == accepted
-        program = compiling.compiled(lambda x: x + 1, (np.int32(1),), jax.devices()[0])
-        assert program(np.int32(1)) == 2
-    finally:
-        compiling.compiler_options.cache_clear()
-    assert compiling.compiler_options("gpu") == {}
 
 
 def test_64_bit_mode_changes_no_result():

@@ -3,11 +3,12 @@
 import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 import qmab_jax as qm
-from qmab_jax._base.noise import run_keys, seed_words
+from qmab_jax._base.noise import run_key, seed_words
 from qmab_jax._base.turn import random_order
 
 LENGTH = 8192
@@ -66,7 +67,9 @@ def tables(kind):
 
 def tie_orders(seed, runs, arms):
     """Each run's priorities, `[runs, arms]`. The lower one wins a tie."""
-    return np.asarray(random_order(run_keys(seed_words(seed), jnp.arange(runs)), arms)).T
+    return np.asarray(
+        jax.vmap(lambda run: random_order(run_key(seed_words(seed), run), arms))(jnp.arange(runs))
+    )
 
 
 def every_choice(policy, table, horizon, runs, seed=0):

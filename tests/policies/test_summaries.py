@@ -20,9 +20,9 @@ POLICIES = {
 
 
 def keeping_nothing(policy):
-    class Afresh(type(policy), _batched=True):
-        def init(self):
-            return super().init().replace(_kept=None)
+    class Afresh(type(policy)):
+        def arm_summary(self, store):
+            return self.summarise_arms(store)
 
     return Afresh(**policy._parameters())
 

@@ -87,6 +87,10 @@ PROGRAMS = {
     for scale, bandit in [("finite", FINITE), ("real", REAL)]
     if (name, scale) != ("QuantileThompson", "real")  # It refuses a continuous scale.
 } | {
+    # On arms as far apart as those of REAL, every run would be the same.
+    "MedianElimination real": lambda: identified(
+        IDENTIFYING["MedianElimination"], qm.Gaussian([0.5] * 4, 0.2)
+    ),
     "optimistic FractionalMoments": lambda: simulated(qm.FractionalMoments(0.85, True, True), FINITE),
     "published QLUCB": lambda: identified(qm.QLUCB(0.5, 0.1, 0.1, "published"), FINITE),
     "a user's policy": lambda: simulated(Jitter(), FINITE),

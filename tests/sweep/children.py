@@ -40,11 +40,11 @@ def paused(study, out, point, shard_runs):
 def on_two_devices(study, out):
     used, wave = set(), pool.Wave
 
-    def watched(job, positions, outcome, device, *rest):
-        used.add(device.id)
-        return wave(job, positions, outcome, device, *rest)
+    def watched(job, backend, *rest):
+        used.add(backend.device.id)
+        return wave(job, backend, *rest)
 
-    pool.Wave = watched
+    pool.Wave, os.environ["QMAB_BACKEND"] = watched, "xla"  # The back end that accelerators use.
     qm.sweep(study, out)
     return sorted(used)
 

@@ -1,6 +1,5 @@
 """What can be shown of accelerators on a CPU."""
 
-import functools
 import json
 import re
 from types import SimpleNamespace
@@ -10,11 +9,9 @@ import numpy as np
 import pytest
 
 import qmab_jax as qm
-from qmab_jax._base.noise import seed_words
 from qmab_jax._diagnostics import devices
-from qmab_jax._engine import programs
+from qmab_jax._engine.backends.xla import over_runs
 from qmab_jax._engine.job import Job
-from qmab_jax._engine.plan import choose_tiling, wave_bytes
 from qmab_jax._policies.registry import POLICIES
 
 GIB = 2**30
@@ -43,22 +40,14 @@ def for_cuda(function, *arguments):
 )
 def test_every_program_exports_for_cuda_with_no_host_callback(name, scale):
     bandit = qm.problems.random(arms=3, levels=4) if scale == "finite" else qm.problems.gaussian(arms=3)
-    job = Job.of(devices.example_policy(name), bandit, np.array([10**5]), range(9), 0, True, gpu(16 * GIB))
-    runs, source = jax.ShapeDtypeStruct(job.tiling, np.int32), bandit._source(np.zeros(1, int))
-    first = (job.policy, seed_words(0), runs, runs)
-    options = programs.Options(job.traits, False)
-    start, advance = (functools.partial(program, options) for program in (programs.start, programs.advance))
-    lanes = jax.eval_shape(start, *first)
-    texts = [
-        for_cuda(start, *first),
-        for_cuda(advance, lanes, job.policy, source, programs.call_order(1)),
-        for_cuda(programs.inspect, lanes, job.policy, np.int32(1)),
-    ]
-    if job.capacity is not None:
-        texts.append(for_cuda(programs.enlarge, lanes, job.grown(job.capacity)[0]))
+    job = Job(devices.example_policy(name), bandit, np.array([10**5]), range(9), 0, True, gpu(16 * GIB))
+    texts = []
+    for task in job.plan(job.first_stage, job.backend)[1:]:
+        leaves, count = task.arguments(), len(task.run[1])
+        own = [jax.ShapeDtypeStruct((*leaf.shape, 32), leaf.dtype) for leaf in leaves[:count]]
+        texts.append(for_cuda(over_runs(task), own, leaves[count:]))
     assert "stablehlo.while" in texts[1]
-    for text in texts:
-        assert not HOST_CALL.search(text)
+    assert not any(map(HOST_CALL.search, texts))
 
 
 def test_a_host_callback_would_be_noticed():
@@ -70,26 +59,17 @@ def test_a_host_callback_would_be_noticed():
         for_cuda(calling_back, np.float32(1))
 
 
-@pytest.mark.parametrize("state_bytes", [100, 10_000, 10**6])
-@pytest.mark.parametrize("grows", [False, True])
-def test_tiling_fits_the_backend_and_its_memory(state_bytes, grows):
-    memories = [GIB, 8 * GIB, 80 * GIB]
-    tilings = [choose_tiling(state_bytes, grows, "gpu", memory) for memory in memories]
-    for tiling, memory in zip(tilings, memories, strict=True):
-        assert 0 < wave_bytes(state_bytes, tiling) <= memory / 2
-    widths = [tiling.width for tiling in tilings]
-    assert widths == sorted(widths)
-    on_cpu = choose_tiling(state_bytes, grows, "cpu", 8 * GIB)
-    assert widths[-1] >= 8 * on_cpu.width
-    assert wave_bytes(state_bytes, on_cpu) <= 4 * GIB
-
-
-def test_a_job_is_tiled_for_the_memory_of_its_device():
+def test_a_job_has_waves_that_fit_the_memory_of_its_device():
     def job(memory):
         steps = np.array([10**6])
-        return Job.of(qm.QUCB(0.5), qm.problems.gaussian(), steps, range(9), 0, False, gpu(memory))
+        return Job(qm.QUCB(0.5), qm.problems.gaussian(), steps, range(9), 0, False, gpu(memory))
 
-    assert job(4 * GIB).tiling.width < job(80 * GIB).tiling.width
+    for memory in (GIB, 8 * GIB, 80 * GIB):
+        assert (
+            memory / 100
+            < job(memory).wave_runs * job(memory).first_stage.player.traits.state_bytes
+            < memory / 6
+        )
     with pytest.raises(ValueError, match="too large for memory"):
         job(2**20)
 

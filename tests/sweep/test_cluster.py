@@ -60,9 +60,9 @@ def worker_functions():
     """Local functions travel by value, so the workers need not import this file."""
 
     def compilations():
-        from qmab_jax._engine.compiling import _compile
+        from qmab_jax._engine.backends.native import _kernel
 
-        return _compile.cache_info().misses
+        return _kernel.cache_info().misses
 
     def die_in_the_next_shard(pid):
         from qmab_jax._sweep import shards

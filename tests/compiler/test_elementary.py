@@ -1,11 +1,13 @@
-"""The inner loops' own logarithms and exponentials, against float64."""
+"""The compiler's own logarithms and exponentials, against float64."""
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import special
 
-from qmab_jax._base import elementary
+from qmab_jax._base.noise import standard_normal
+
+from .running import compiled_map
 
 SMALL_TO_LARGE = np.geomspace(1e-9, 80, 5_000)
 EITHER_SIGN = np.concatenate([SMALL_TO_LARGE, -SMALL_TO_LARGE])
@@ -22,17 +24,19 @@ EITHER_SIGN = np.concatenate([SMALL_TO_LARGE, -SMALL_TO_LARGE])
 )
 def test_they_are_right_to_a_few_units_in_the_last_place(name, arguments):
     x = arguments.astype(np.float32)
-    found, exact = np.asarray(jax.jit(getattr(elementary, name))(x)), getattr(np, name)(x.astype(np.float64))
+    found, exact = compiled_map(getattr(jnp, name), x), getattr(np, name)(x.astype(np.float64))
     # An exponential also magnifies the rounding of its argument.
     units = 4 + abs(x) * name.startswith("exp")
     assert (abs(found - exact) <= units * 2.0**-23 * abs(exact)).all()
 
 
 def test_the_exponential_of_minus_infinity_is_zero():
-    assert elementary.exp(np.float32([-np.inf, -1e30, -90])).tolist() == [0, 0, 0]
+    assert compiled_map(jnp.exp, np.float32([-np.inf, -1e30, -90])).tolist() == [0, 0, 0]
 
 
 def test_the_normal_quantile_is_right_out_to_the_last_uniform_number():
     steps = np.concatenate([np.arange(100), np.arange(0, 2**23, 997), 2**23 - 1 - np.arange(100)])
     u = (steps + 0.5) / 2**23
-    np.testing.assert_allclose(elementary.normal_quantile(u.astype(np.float32)), special.ndtri(u), atol=3e-6)
+    np.testing.assert_allclose(
+        compiled_map(standard_normal, steps.astype(np.uint32) << 9), special.ndtri(u), atol=3e-6
+    )

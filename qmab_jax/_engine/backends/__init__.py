@@ -1,0 +1,1 @@
+"""Ways to apply a function of one run to many runs."""

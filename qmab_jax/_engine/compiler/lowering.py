@@ -1,0 +1,217 @@
+"""Walks a program, and decides what is kept in memory and what may be overwritten."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from .elementwise import PARAMETRISED, PLAIN, WORK
+from .expansions import NoRule
+from .indexing import UPDATES, VIEWS
+from .program import Block, Step, Var, varying_in
+from .reductions import REDUCTIONS
+from .scalars import Code, Storage, Value
+from .tensors import Buffer, Index, Tensor, every_index, new_buffer, single
+
+_READ_OFTEN = "often"
+
+
+def lower(program: Block, code: Code) -> None:
+    """Print a program whose results replace its first inputs, of which each run has its own.
+
+    The inputs become the first of `code.storages`.
+    """
+    own = program.inputs[: len(program.outputs)]
+    varying = varying_in(program, own) if code.width > 1 else set()
+    buffers = [new_buffer(code, var.shape, var.dtype, var in varying) for var in program.inputs]
+    given: dict[Var, Tensor] = dict(zip(program.inputs, buffers, strict=True))
+    _Walk(code, varying, program, given, buffers[: len(own)]).finish()
+
+
+def _is_elementwise(step: Step) -> bool:
+    return step.name in PLAIN or step.name in PARAMETRISED
+
+
+def _worth_keeping(block: Block) -> set[Var]:
+    """The values that more than one loop needs, or that one loop needs more than once."""
+    loops: dict[Var, set[Any]] = defaultdict(set)
+    for place, var in enumerate(block.outputs):
+        loops[var].add(place)
+    kept = set()
+    for step in reversed(block.steps):
+        kept |= {var for var in step.outputs if len(loops[var]) > 1 or _READ_OFTEN in loops[var]}
+        result = step.outputs[0]
+        for place, var in enumerate(step.inputs):
+            size = result.size if _is_elementwise(step) or step.name in VIEWS else var.size
+            if step.name == "sum_of_products":
+                size = Var(step.params["shape"], var.dtype).size
+            if size > var.size or step.blocks or (place == 0 and step.name in ("gather", "dynamic_slice")):
+                loops[var].add(_READ_OFTEN)
+            elif _is_elementwise(step) and len(step.outputs) == 1:
+                loops[var] |= {step} if result in kept else loops[result]
+            else:
+                loops[var].add(step)
+    return kept
+
+
+class _Walk:
+    """One block. It may overwrite `targets`, which get its results, and whatever it allocates itself."""
+
+    def __init__(
+        self,
+        code: Code,
+        varying: set[Var],
+        block: Block,
+        given: dict[Var, Tensor],
+        targets: Sequence[Buffer] = (),
+    ) -> None:
+        self._code, self._varying, self._block, self._targets = code, varying, block, targets
+        self._first_own = len(code.storages)
+        self._last_use: dict[Var, Step | None] = {var: step for step in block.steps for var in step.inputs}
+        self._last_use |= dict.fromkeys(block.outputs)
+        self._live: dict[Any, Tensor] = {}
+        for var in self._last_use:
+            if var in given:
+                self._live[var] = self._settled(given[var])
+            elif var.constant is not None:
+                table = (
+                    code.allocate(var.size, var.dtype, False, var.constant.ravel()) if var.size != 1 else None
+                )
+                self._live[var] = (
+                    Buffer(code, var.shape, table)
+                    if table
+                    else single(code, var.shape, code.number(var.constant.reshape(()), var.dtype))
+                )
+        kept, homes = _worth_keeping(block), dict(zip(block.outputs, targets, strict=False))
+        for step in block.steps:
+            results = self._apply(step)
+            for var in step.inputs:
+                if self._last_use[var] is step:
+                    self._live.pop(var, None)
+            used = {
+                var: result
+                for var, result in zip(step.outputs, results, strict=True)
+                if var in self._last_use
+            }
+            self._live |= {var: self._settled(result) for var, result in used.items()}
+            for var in used:
+                if var in kept and self._live[var].work:
+                    tensor = self._live.pop(var)
+                    self._live[var] = (
+                        self._write(homes[var], tensor, var) if var in homes else self._copy(tensor, var)
+                    )
+
+    def result(self) -> Value:
+        return self._live[self._block.outputs[0]].at(())
+
+    def finish(self) -> None:
+        """Write the results to the targets, first those whose old contents no other result needs."""
+        self._live = {
+            target: self._live[var] for target, var in zip(self._targets, self._block.outputs, strict=True)
+        }
+        while self._live:
+            target = min(self._live, key=lambda target: len(self._readers(target.storage, but=target)))
+            self._write(target, self._live.pop(target), target)
+
+    def _settled(self, tensor: Tensor) -> Tensor:
+        """A single number is worked out at once."""
+        if any(size != 1 for size in tensor.shape):
+            return tensor
+        return single(self._code, tensor.shape, tensor.at((0,) * len(tensor.shape)))
+
+    def _copy(self, tensor: Tensor, like: Var | Buffer) -> Buffer:
+        if isinstance(like, Buffer):
+            return new_buffer(self._code, like.shape, like.storage.dtype, like.storage.varying).fill(tensor)
+        return new_buffer(self._code, like.shape, like.dtype, like in self._varying).fill(tensor)
+
+    def _readers(self, storage: Storage, but: Any = None) -> list[Any]:
+        return [name for name, tensor in self._live.items() if storage in tensor.reads and name is not but]
+
+    def _clear(self, storage: Storage) -> None:
+        """Save whatever still needs the old contents."""
+        for name in self._readers(storage):
+            self._live[name] = self._copy(self._live[name], name)
+
+    def _write(self, target: Buffer, tensor: Tensor, name: Var | Buffer) -> Tensor:
+        if isinstance(tensor, Buffer) and tensor.storage is target.storage:
+            return target
+        if isinstance(name, Var) and (name in self._varying) != target.storage.varying:
+            return self._copy(tensor, name)
+        if not tensor.reads.get(target.storage, True):
+            tensor = self._copy(tensor, name)
+        self._clear(target.storage)
+        return target.fill(tensor)
+
+    def _take(self, step: Step, var: Var, result: Var) -> Buffer:
+        """A buffer that holds `var` and may become `result`: its own if nothing needs that afterwards."""
+        tensor = self._live[var]
+        if isinstance(tensor, Buffer) and self._last_use[var] is step and step.inputs.count(var) == 1:
+            storage = tensor.storage
+            is_ours = storage in self._code.storages[self._first_own :] and storage.table is None
+            is_ours = is_ours or any(storage is target.storage for target in self._targets)
+            if is_ours and storage.varying == (result in self._varying):
+                del self._live[var]
+                self._clear(storage)
+                return tensor
+        return self._copy(tensor, result)
+
+    def _apply(self, step: Step) -> Sequence[Tensor]:
+        code, name = self._code, step.name
+        if name in ("while", "cond"):
+            return self._loop(step) if name == "while" else self._branch(step)
+        if name in UPDATES:
+            target = self._take(step, step.inputs[0], step.outputs[0])
+            UPDATES[name](code, step, target, *(self._live[var] for var in step.inputs[1:]))
+            return [target]
+        sources = [self._live[var] for var in step.inputs]
+        if name in VIEWS:
+            return [VIEWS[name](code, step, *sources)]
+        if name in REDUCTIONS:
+            return [REDUCTIONS[name](code, step, step.outputs[0] in self._varying, *sources)]
+        if not _is_elementwise(step) or (
+            name == "bitcast_convert_type" and sources[0].shape != step.outputs[0].shape
+        ):
+            raise NoRule(name)
+        return self._elementwise(step, sources)
+
+    def _elementwise(self, step: Step, sources: list[Tensor]) -> Sequence[Tensor]:
+        code, first, work = self._code, step.outputs[0], WORK.get(step.name, 1)
+        rule = PLAIN.get(step.name) or functools.partial(PARAMETRISED[step.name], step.params, first.dtype)
+
+        def entry(index: Index) -> Any:
+            return rule(*(source.stretched_to(index) for source in sources))
+
+        if len(step.outputs) == 1:
+            return [Tensor(code, first.shape, entry, sources, work, aligned=True)]
+        results = [new_buffer(code, var.shape, var.dtype, var in self._varying) for var in step.outputs]
+        for index in every_index(code, first.shape, work + sum(source.work for source in sources)):
+            for result, value in zip(results, entry(index), strict=True):
+                result.put(index, value)
+        return results
+
+    def _loop(self, step: Step) -> Sequence[Tensor]:
+        test, body = step.blocks
+        carried = [
+            self._take(step, var, result) for var, result in zip(step.inputs, step.outputs, strict=False)
+        ]
+        given = self._live | dict(zip(body.inputs, carried, strict=True))
+        with self._code.loop() as go_on_if:
+            go_on_if(_Walk(self._code, self._varying, test, given).result())
+            _Walk(self._code, self._varying, body, given, carried).finish()
+        return carried
+
+    def _branch(self, step: Step) -> Sequence[Tensor]:
+        """A result that some branch merely passes on is updated in place by the others."""
+        which, passed, results = self._live[step.inputs[0]].at(()), dict[Var, Buffer](), []
+        for place, result in enumerate(step.outputs):
+            given = (branch.outputs[place] for branch in step.blocks)
+            var = next((var for var in given if var in step.inputs and var not in passed), None)
+            if var is None or result.size == 1 or (var in self._varying) != (result in self._varying):
+                results.append(new_buffer(self._code, result.shape, result.dtype, result in self._varying))
+            else:
+                passed[var] = self._take(step, var, result)
+                results.append(passed[var])
+        for number, branch in enumerate(step.blocks):
+            with self._code.when(which.equals(number)):
+                _Walk(self._code, self._varying, branch, {**self._live, **passed}, results).finish()
+        return results

@@ -1,0 +1,170 @@
+"""Sums, extremes and running totals along an axis.
+
+The order of a sum depends on its length alone, so that every back end rounds alike: pairwise if it is short,
+and otherwise from first to last.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .elementwise import maximum, minimum
+from .program import Step
+from .scalars import Code, Value
+from .tensors import Buffer, Index, Tensor, every_index, new_buffer
+
+_PAIRWISE_UP_TO = 24
+
+Combine = Callable[[Any, Any], Any]
+
+_COMBINED: dict[str, Combine] = {
+    "sum": operator.add,
+    "prod": operator.mul,
+    "max": maximum,
+    "min": minimum,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+}
+
+
+def _pairwise(combine: Combine, term: Callable[[int], Any], start: int, count: int) -> Any:
+    if count == 1:
+        return term(start)
+    first = _pairwise(combine, term, start, count // 2)
+    return combine(first, _pairwise(combine, term, start + count // 2, count - count // 2))
+
+
+def _is_written_out(code: Code, length: int, work: int, keeps_order: bool) -> bool:
+    return length <= _PAIRWISE_UP_TO and (keeps_order or length * work <= code.unrolled)
+
+
+def _in_turn(
+    code: Code, combine: Combine, term: Callable[[Any], Any], first: list[Value], length: int, varying: bool
+) -> list[Value]:
+    """Fold terms 1, 2, … into `first` in a loop."""
+    cells = [new_buffer(code, (), value.dtype, varying) for value in first]
+    for cell, value in zip(cells, first, strict=True):
+        cell.put((), value)
+    for at in code.count(length - 1, code.unrolled):
+        for cell, value in zip(cells, combine([cell.at(()) for cell in cells], term(at + 1)), strict=True):
+            cell.put((), value)
+    return [cell.at(()) for cell in cells]
+
+
+def _along(
+    sources: list[Tensor],
+    shape: tuple[int, ...],
+    axis: int,
+    varying: bool,
+    term: Callable[[Index], list[Value]],
+    combine: Combine,
+    finish: Callable[[list[Value]], Value] = operator.itemgetter(0),
+    keeps_order: bool = False,
+) -> Tensor:
+    """Reduce an axis of `shape`. A term is a list of values, such as a score and its place."""
+    code, length, work = sources[0].code, shape[axis], 2 + sum(source.work for source in sources)
+    written_out = _is_written_out(code, length, work, keeps_order)
+
+    def entry(index: Index) -> Value:
+        def term_at(at: Any) -> list[Value]:
+            return term((*index[:axis], at, *index[axis:]))
+
+        if written_out:
+            return finish(_pairwise(combine, term_at, 0, length))
+        first = term_at(0)
+        return finish(
+            _in_turn(code, combine, term_at, [finish(first)] if keeps_order else first, length, varying)
+        )
+
+    return Tensor(
+        code, shape[:axis] + shape[axis + 1 :], entry, sources, work * (length if written_out else 20)
+    )
+
+
+def _of_nothing(code: Code, step: Step) -> Tensor:
+    result, kind = step.outputs[0], step.name.removeprefix("reduce_")
+    neutral = {"prod": 1, "and": ~np.zeros((), result.dtype) if kind == "and" else 0}.get(kind, 0)
+    return Tensor(code, result.shape, lambda index: code.number(neutral, result.dtype))
+
+
+def _reduce(code: Code, step: Step, varying: bool, source: Tensor) -> Tensor:
+    kind, dtype = step.name.removeprefix("reduce_"), step.outputs[0].dtype
+    if 0 in source.shape:
+        return _of_nothing(code, step)
+    for axis in sorted(step.params["axes"], reverse=True):
+        source = _along(
+            [source],
+            source.shape,
+            axis,
+            varying,
+            lambda index, source=source: [source.at(index)],  # type: ignore[misc]
+            lambda first, second: [_COMBINED[kind](first[0], second[0])],
+            keeps_order=dtype.kind == "f" and kind in ("sum", "prod"),
+        )
+    return source
+
+
+def _sum_of_products(code: Code, step: Step, varying: bool, *factors: Tensor) -> Tensor:
+    """A term is a number, or two that are still to be multiplied."""
+    if 0 in step.params["shape"]:
+        return _of_nothing(code, step)
+
+    def rounded(term: list[Value]) -> Value:
+        return term[0] * term[1] if len(term) == 2 else term[0]
+
+    def add(first: list[Value], second: list[Value]) -> list[Value]:
+        first, second = (first, second) if len(first) == 2 else (second, first)
+        return [first[0].call("fma", first[1], rounded(second)) if len(first) == 2 else first[0] + second[0]]
+
+    def term(index: Index) -> list[Value]:
+        return [factor.stretched_to(index).to(step.outputs[0].dtype) for factor in factors]
+
+    return _along(
+        list(factors), step.params["shape"], step.params["axes"][0], varying, term, add, rounded, True
+    )
+
+
+def _place_of_extreme(code: Code, step: Step, varying: bool, source: Tensor) -> Tensor:
+    """The first place that holds the extreme, or the first NaN."""
+    axis, beats = step.params["axes"][0], operator.gt if step.name == "argmax" else operator.lt
+
+    def term(index: Index) -> list[Value]:
+        value = source.at(index)
+        return [value.to(np.int32) if value.dtype == bool else value, code.index(index[axis])]
+
+    def better(first: list[Value], second: list[Value]) -> list[Value]:
+        wins = beats(second[0], first[0])
+        if first[0].dtype.kind == "f":
+            wins = wins | (second[0].differs(second[0]) & first[0].equals(first[0]))
+        return [wins.choose(new, old) for old, new in zip(first, second, strict=True)]
+
+    dtype = step.outputs[0].dtype
+    return _along([source], source.shape, axis, varying, term, better, lambda best: best[1].to(dtype))
+
+
+def _running(code: Code, step: Step, varying: bool, source: Tensor) -> Buffer:
+    axis, shape, combine = step.params["axis"], source.shape, _COMBINED[step.name.removeprefix("cum")]
+    result = new_buffer(code, shape, step.outputs[0].dtype, varying)
+    if 0 in shape:
+        return result
+    for outer in every_index(code, shape[:axis] + shape[axis + 1 :], shape[axis] * (source.work + 2)):
+
+        def place(count: Any, outer: Index = outer) -> Index:
+            return *outer[:axis], shape[axis] - 1 - count if step.params["reverse"] else count, *outer[axis:]
+
+        result.put(place(0), source.at(place(0)))
+        for count in code.count(shape[axis] - 1, source.work + 2):
+            result.put(place(count + 1), combine(result.at(place(count)), source.at(place(count + 1))))
+    return result
+
+
+REDUCTIONS: dict[str, Callable[..., Tensor]] = {
+    **{f"reduce_{kind}": _reduce for kind in _COMBINED},
+    **{f"cum{kind}": _running for kind in ("sum", "prod", "max", "min")},
+    "sum_of_products": _sum_of_products,
+    "argmax": _place_of_extreme,
+    "argmin": _place_of_extreme,
+}

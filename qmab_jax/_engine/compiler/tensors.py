@@ -1,0 +1,148 @@
+"""Arrays as the compiler sees them: a way to get the entry at an index, by working it out or loading it."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .scalars import Code, Storage, Value
+
+Index = tuple[int | Value, ...]
+
+# Up to so many places, trying each is faster than the machine's gather, or its scatter.
+_LOADS_TRIED = 32
+_STORES_TRIED = 128
+
+
+class Tensor:
+    """An array whose entries are worked out where they are needed, so that a chain of steps is one loop."""
+
+    def __init__(
+        self,
+        code: Code,
+        shape: tuple[int, ...],
+        entry: Callable[[Index], Value],
+        sources: Sequence["Tensor"] = (),
+        work: int = 0,
+        aligned: bool = False,
+    ) -> None:
+        """`aligned` says that an entry needs only the same entry of those `sources` that have its shape."""
+        self.code, self.shape, self._entry = code, shape, entry
+        self.parts: dict[Tensor, int] = {self: work} if work else {}
+        self.reads: dict[Storage, bool] = {}  # For each storage, whether only at the entry's own place.
+        for source in sources:
+            self.parts |= source.parts
+            for storage, in_place in source.reads.items():
+                in_place = in_place and aligned and source.shape == shape
+                self.reads[storage] = in_place and self.reads.get(storage, True)
+
+    @property
+    def work(self) -> int:
+        """About how many operations an entry takes."""
+        return sum(self.parts.values())
+
+    def at(self, index: Index) -> Value:
+        key = (self, *(at.text if isinstance(at, Value) else at for at in index))
+        if key not in self.code.known:
+            self.code.known[key] = self._entry(index)
+        return self.code.known[key]
+
+    def stretched_to(self, index: Index) -> Value:
+        """The entry for an index into a shape that this one broadcasts to."""
+        return self.at(tuple(0 if size == 1 else at for size, at in zip(self.shape, index, strict=False)))
+
+
+class Buffer(Tensor):
+    """An array in memory."""
+
+    def __init__(self, code: Code, shape: tuple[int, ...], storage: Storage) -> None:
+        super().__init__(code, shape, self.at)
+        self.storage, self.reads = storage, {storage: True}
+
+    def at(self, index: Index) -> Value:
+        value = None
+        for place, is_meant in self._places(index, _LOADS_TRIED):
+            found = self._load(place)
+            value = found if value is None else is_meant.choose(found, value)
+        return self.code.number(0, self.storage.dtype) if value is None else value
+
+    def put(self, index: Index, new: Value | Callable[[Value], Value], where: Value | None = None) -> None:
+        """Write a value, or a function of the old one. Runs that are not active keep theirs."""
+        code, storage = self.code, self.storage
+        for place, wanted in self._places(index, _STORES_TRIED):
+            for condition in (where, None if code.mask is storage.mask else code.mask):
+                wanted = wanted if condition is None else wanted & condition
+            value = new
+            if callable(new) or not wanted.constant:
+                old = self._load(place)
+                value = wanted.choose(new(old) if callable(new) else new, old)
+            assert isinstance(value, Value)
+            code.store(storage, code.index(flat_index(place, self.shape)), value)
+
+    def fill(self, source: Tensor) -> "Buffer":
+        for index in every_index(self.code, self.shape, source.work + 1):
+            self.put(index, source.at(index))
+        return self
+
+    def _load(self, index: Index) -> Value:
+        offset, table = flat_index(index, self.shape), self.storage.table
+        if table is not None and isinstance(offset, int):
+            return self.code.number(table[offset], table.dtype)
+        return self.code.load(self.storage, self.code.index(offset))
+
+    def _places(self, index: Index, most: int) -> Iterator[tuple[Index, Value]]:
+        """The places that an index may mean, each with whether it does."""
+        index = tuple(plain(at) if size > 1 else 0 for at, size in zip(index, self.shape, strict=True))
+        code, certain = self.code, self.code.number(True, bool)
+        tried = [
+            axis for axis, at in enumerate(index) if isinstance(at, Value) and (at.varying or code.selects)
+        ]
+        if math.prod(self.shape[axis] for axis in tried) > most:
+            tried = []
+        if 0 in self.shape:
+            return
+        for guess in itertools.product(*(range(self.shape[axis]) for axis in tried)):
+            place, is_meant = list(index), certain
+            for axis, at in zip(tried, guess, strict=True):
+                place[axis], is_meant = at, is_meant & code.index(index[axis]).equals(at)
+            yield tuple(place), is_meant
+
+
+def plain(at: int | Value) -> int | Value:
+    """An index as a Python number, if it is known."""
+    return int(at.constant) if isinstance(at, Value) and at.constant is not None else at
+
+
+def flat_index(index: Index, shape: Sequence[int]) -> int | Value:
+    known: int = 0
+    unknown: Any = 0
+    for axis, at in enumerate(index):
+        stride = math.prod(shape[axis + 1 :])
+        if isinstance(at, Value):
+            unknown = unknown + at * stride
+        else:
+            known += at * stride
+    return plain(unknown + known)
+
+
+def every_index(code: Code, shape: Sequence[int], work: int) -> Iterator[Index]:
+    """Loops over a shape. The inner ones are written out as far as that stays short."""
+    if 0 in shape:
+        return
+    if not shape:
+        yield ()
+        return
+    for first in code.count(shape[0], work * math.prod(shape[1:])):
+        for rest in every_index(code, shape[1:], work):
+            yield first, *rest
+
+
+def new_buffer(code: Code, shape: tuple[int, ...], dtype: np.dtype, varying: bool) -> Buffer:
+    return Buffer(code, shape, code.allocate(math.prod(shape), dtype, varying))
+
+
+def single(code: Code, shape: tuple[int, ...], value: Value) -> Tensor:
+    """One value at every index."""
+    return Tensor(code, shape, lambda index: value)

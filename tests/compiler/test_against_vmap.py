@@ -1,0 +1,101 @@
+"""The compiler gives what `vmap` gives."""
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from qmab_jax._engine.backends.native import Native
+
+from .programs import random_arrays, random_program
+from .running import compiled_map
+
+RUNS = 11  # More than a tile, and no multiple of one.
+AWKWARD = np.float32([0, -0.0, 0.5, -0.5, 1.5, 2.5, 1, -1, 3e9, -3e9, 1e-30, 88, np.inf, -np.inf, np.nan])
+EXTREME = np.int32([0, 1, -1, 2, -7, 31, 32, 33, 2**31 - 1, -(2**31)])
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(24), *(pytest.param(n, marks=pytest.mark.slow) for n in range(24, 600))]
+)
+def test_a_random_program(seed):
+    program, (own, shared) = random_program(seed), random_arrays(seed, RUNS)
+    expected = jax.jit(jax.vmap(program, (0, 0, 0, None)))(*own, shared)
+    for width in (1, 8):
+        chex.assert_trees_all_equal(
+            compiled_map(program, *own, shared=(shared,), backend=Native(width)), expected
+        )
+
+
+def assert_like_vmap(functions, values, **tolerance):
+    def apply(x, y):
+        return {name: function(x, y) for name, function in functions.items()}
+
+    pairs = [grid.ravel() for grid in np.meshgrid(values, values)]
+    found, expected = compiled_map(apply, *pairs), jax.vmap(apply)(*pairs)
+    for name in functions:
+        np.testing.assert_allclose(found[name], expected[name], err_msg=name, **{"rtol": 0} | tolerance)
+
+
+def test_floats_at_their_edges():
+    unary = ["abs", "ceil", "floor", "round", "sign", "sqrt", "isfinite", "negative", "square"]
+    binary = [
+        "add",
+        "subtract",
+        "multiply",
+        "divide",
+        "maximum",
+        "minimum",
+        "less",
+        "equal",
+        "not_equal",
+        "fmod",
+    ]
+    functions = {name: lambda x, y, name=name: getattr(jnp, name)(x) for name in unary}
+    functions |= {name: getattr(jnp, name) for name in binary}
+    functions |= {
+        f"as {kind}": lambda x, y, kind=kind: x.astype(kind) for kind in ("int32", "uint32", "int8", "bool")
+    }
+    for name in ("argmax", "argmin", "max", "min", "sort", "argsort"):
+        functions[name] = lambda x, y, name=name: getattr(jnp, name)(jnp.stack([x, y, 1]))
+    functions["searchsorted"] = lambda x, y: jnp.searchsorted(jnp.sort(jnp.stack([y, 1])), x)
+    assert_like_vmap(functions, AWKWARD)
+
+
+def test_smooth_functions_at_their_edges():
+    names = ["log", "log1p", "exp", "expm1", "tanh", "sin", "arctan", "log2"]
+    functions = {name: lambda x, y, name=name: getattr(jnp, name)(x) for name in names}
+    functions |= {"power": jnp.power, "logaddexp": jnp.logaddexp, "sigmoid": lambda x, y: jax.nn.sigmoid(x)}
+    functions |= {"erf_inv": lambda x, y: lax.erf_inv(x), "cube": lambda x, y: x**-3}
+    assert_like_vmap(functions, AWKWARD, rtol=2e-5, atol=1e-37)
+
+
+def test_integers_at_their_edges():
+    names = ["div", "rem", "shift_left", "shift_right_logical", "shift_right_arithmetic", "mul", "max", "lt"]
+    functions = {name: getattr(lax, name) for name in names}
+    functions |= {"clz": lambda x, y: lax.clz(x), "bits": lambda x, y: lax.population_count(x)}
+    assert_like_vmap(functions, EXTREME)
+    assert_like_vmap(functions, EXTREME.astype(np.uint32))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda key: jax.random.uniform(key, (3,)),
+        lambda key: jax.random.normal(key, (3,)),
+        lambda key: jax.random.categorical(key, jnp.arange(4.0)),
+        lambda key: jax.random.permutation(key, 6),
+        lambda key: jax.random.choice(key, 4, p=jnp.arange(4.0) / 6),
+        lambda key: jax.random.beta(key, jnp.array([0.5, 3]), 2),
+        lambda key: jax.random.dirichlet(key, jnp.ones(3)),
+    ],
+    ids=["uniform", "normal", "categorical", "permutation", "choice", "beta", "dirichlet"],
+)
+def test_jax_random_gives_its_own_draws(draw):
+    def seeded(seed):
+        return draw(jax.random.key(seed))
+
+    seeds = np.arange(50, dtype=np.int32)
+    np.testing.assert_allclose(compiled_map(seeded, seeds), jax.jit(jax.vmap(seeded))(seeds), atol=2e-5)
