@@ -15,6 +15,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 
 import qmab_jax as qm
 
@@ -52,27 +53,47 @@ def outcomes(count: int) -> list[str]:
     return np.random.default_rng(0).choice(SCALE.levels, count, p=CHANCES).tolist()
 
 
+def ratings(rows: int) -> pd.DataFrame:
+    arms = np.random.default_rng(1).choice(ARMS, rows)
+    return pd.DataFrame({"visit": range(rows), "variant": arms, "rating": outcomes(rows)})
+
+
+def decide_on(file: Path, *flags: object) -> np.ndarray:
+    reading = ["--arm", "variant", "--outcome", "rating", "--levels", ",".join(map(str, SCALE.levels))]
+    return in_new_process("-m", "qmab_jax", "decide", file, *reading, "--json", *flags)
+
+
 def decide_on_files(folder: Path) -> None:
-    taken = []
+    taken, file = [], folder / "ratings.csv"
     for rows in ROWS:
-        arms = np.random.default_rng(1).choice(ARMS, rows).tolist()
-        lines = (
-            f"{row},{arm},{outcome}\n"
-            for row, (arm, outcome) in enumerate(zip(arms, outcomes(rows), strict=True))
-        )
-        file = folder / "ratings.csv"
-        file.write_text("visit,variant,rating\n" + "".join(lines))
-        command = ["-m", "qmab_jax", "decide", file, "--arm", "variant", "--outcome", "rating", "--json"]
-        command += ["--levels", ",".join(map(str, SCALE.levels))]
-        taken.append(in_new_process(*command))
+        ratings(rows).to_csv(file, index=False)
+        taken.append(decide_on(file))
         report(f"qmab decide, {rows:,} rows", taken[-1])
         if rows == 1_000_000:
             # At ε = 0 nothing is certified, so the next samples have to be worked out.
-            report("  with --next 1000", in_new_process(*command, "--epsilon", 0, "--next", 1000))
+            report("  with --next 1000", decide_on(file, "--epsilon", 0, "--next", 1000))
     slope, start = np.polyfit(ROWS, taken, 1)
     report("  fitted line: start-up", start)
     report("  fitted line: each million rows", slope * 1e6)
     report("  greatest departure from the line", np.abs(np.outer(ROWS, slope) + start - taken).max(axis=0))
+
+
+def decide_on_other_formats(folder: Path) -> None:
+    frame, file = ratings(1_000_000), folder / "ratings"
+    writers: dict[str, Callable[[], object]] = {
+        "gzipped CSV": lambda: frame.to_csv(file, index=False, compression="gzip"),
+        "JSON Lines": lambda: frame.to_json(file, orient="records", lines=True),
+        "Stata": lambda: frame.to_stata(file, write_index=False),
+        "Parquet": lambda: frame.to_parquet(file),
+        "xlsx": lambda: frame.to_excel(file, index=False, engine="openpyxl"),
+    }
+    for name, write in writers.items():
+        try:
+            write()
+        except ImportError:
+            print(f"{name} is left out, as nothing installed can write it")
+        else:
+            report(f"qmab decide, {len(frame):,} rows of {name}", decide_on(file))
 
 
 def round_trips(policy: qm.Policy, path: Path | None = None) -> np.ndarray:
@@ -105,6 +126,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         decide_on_files(folder)
+        decide_on_other_formats(folder)
         for policy in POLICIES:
             report(f"ask plus tell in memory, {type(policy).__name__}", round_trips(policy), "ms")
         report("ask plus tell with a log, QLUCB", round_trips(POLICIES[0], folder / "trips.jsonl"), "ms")

@@ -1,7 +1,7 @@
 """The rows under a sheet's header. Each reaches the scan, or is reported with the reason why not."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import compress, islice
 from operator import itemgetter
 
 from .cells import Meanings
@@ -12,6 +12,7 @@ from .layout import MARGIN_WORDS, Layout
 from .table import BLOCK_CELLS, SUMMARY_WORDS, Block, JoinedRow, Remarks, Row
 
 _FOOTER_ROWS = 5
+_MOST_BLOCK_ROWS = 250  # More would keep Python's garbage collector busy.
 _BLANKS = " \t\r\n\xa0\x1a\ufeff"
 
 
@@ -26,49 +27,67 @@ class Body:
         self._repeats: list[int] = []
         self._parted: list[int] = []
         self._swallowing: list[int] = []
+        self._number = header.start  # That of the last row read.
+        # A row that equals a header such as "1,2" is a rating all the same.
+        self._headings = [
+            _folded(row)
+            for row in header.rows.values()
+            if not (self._outcomes and self._has_ratings(row + [""] * self._width))
+        ]
+        self._last_headings = {cell for row in header.rows.values() for cell in row[self._last_used :][:1]}
 
     def blocks(self, used: Sequence[int]) -> Iterator[Block]:
         """The rows of data. The last few wait until the rest are scanned, to tell a total from an arm."""
-        size = BLOCK_CELLS // self._width + 100
-        rows, waiting = self._rows(), list[tuple[int, Row]]()
+        size = min(BLOCK_CELLS // self._width + 20, _MOST_BLOCK_ROWS)
+        unread = islice(self._header.sheet.rows(), self._header.start, None)
+        numbers, rows = list[int](), list[Row]()
         first_cells: set[str] = set()
         spellings = {
             case(word) for word in self._summary_words for case in (str, str.upper, str.title, str.capitalize)
         }
-        while more := list(islice(rows, size)):
-            waiting += more
-            ready, waiting = waiting[:-_FOOTER_ROWS], waiting[-_FOOTER_ROWS:]
-            first_cells |= spellings.intersection([row[0] for _, row in ready])
-            yield _block(ready, used)
-        yield _block(list(self._without_summaries(waiting, set(map(fold, first_cells)))), used)
+        while more := list(islice(unread, size)):
+            if self._are_all_data(more):
+                numbers += range(self._number + 1, self._number + len(more) + 1)
+                rows += more
+                self._number += len(more)
+            else:
+                for number, row in self._sifted(more):
+                    numbers.append(number)
+                    rows.append(row)
+            ready = rows[:-_FOOTER_ROWS]
+            first_cells |= spellings.intersection(map(itemgetter(0), ready))
+            yield _block(numbers[: len(ready)], ready, used)
+            del numbers[: len(ready)], rows[: len(ready)]
+        last = dict(self._without_summaries(numbers, rows, set(map(fold, first_cells))))
+        yield _block(list(last), list(last.values()), used)
         self._report()
 
-    def _rows(self) -> Iterator[tuple[int, Row]]:
+    def _are_all_data(self, rows: list[Row]) -> bool:
+        """A quick test that most blocks pass. One column shows which rows may be empty or the header."""
+        if set(map(len, rows)) != {self._width} or JoinedRow in map(type, rows):
+            return False
+        cells = list(map(itemgetter(self._last_used), rows))
+        odd = {cell for cell in set(cells) if cell in self._last_headings or not cell.strip(_BLANKS)}
+        suspects = compress(rows, map(odd.__contains__, cells)) if odd else ()
+        return not any(_is_empty(row) or self._is_header(row) for row in suspects)
+
+    def _is_header(self, row: Row) -> bool:
+        return row[self._last_used] in self._last_headings and _folded(row) in self._headings
+
+    def _sifted(self, rows: list[Row]) -> Iterator[tuple[int, Row]]:
         """The rows that are neither empty nor the header again, each at least as long as the header."""
-        header, width, probe = self._header, self._width, self._last_used
-        # A row that equals a header such as "1,2" is a rating all the same.
-        again = [
-            _folded(row)
-            for row in header.rows.values()
-            if not (self._outcomes and self._has_ratings(row + [""] * width))
-        ]
-        suspects = {cell for row in header.rows.values() for cell in row[probe : probe + 1]}
-        number = header.start
-        for row in islice(header.sheet.rows(), header.start, None):
-            number += 1
-            if type(row) is JoinedRow and (parts := self._parts(row, number)):
-                yield from enumerate(parts, start=number)
-                number += len(parts) - 1
-                continue
-            # The first cell alone settles most rows.
-            if not row or not (row[0].strip(_BLANKS) or "".join(row).strip(_BLANKS)):
-                continue
-            if len(row) != width:
-                row = self._evened(row, number)
-            if row[probe] in suspects and _folded(row) in again:
-                self._repeats.append(number)
-            else:
-                yield number, row
+        for row in rows:
+            self._number += 1
+            if isinstance(row, JoinedRow) and (parts := self._parts(row, self._number)):
+                yield from enumerate(parts, start=self._number)
+                self._number += len(parts) - 1
+            elif row and not _is_empty(row):
+                if len(row) != self._width:
+                    row = self._evened(row, self._number)
+                if self._is_header(row):
+                    self._repeats.append(self._number)
+                else:
+                    yield self._number, row
 
     def _evened(self, row: Row, number: int) -> Row:
         if self._delimiter and tidy("".join(row[self._width :])):
@@ -113,11 +132,13 @@ class Body:
         )
         return None
 
-    def _without_summaries(self, rows: list[tuple[int, Row]], in_data: set[str]) -> Iterator[tuple[int, Row]]:
+    def _without_summaries(
+        self, numbers: list[int], rows: list[Row], in_data: set[str]
+    ) -> Iterator[tuple[int, Row]]:
         """Skip a closing "Total" row, unless that word is a level, an arm, or begins other rows too."""
-        leads = [next(filter(None, map(tidy, row)), "") for _, row in rows]
+        leads = [next(filter(None, map(tidy, row)), "") for row in rows]
         words = [fold(lead).rstrip(":") for lead in leads]
-        for (number, row), lead, word in zip(rows, leads, words, strict=True):
+        for number, row, lead, word in zip(numbers, rows, leads, words, strict=True):
             is_summary = word in self._summary_words and word not in in_data and words.count(word) == 1
             if is_summary and not (self._meanings.is_level(lead) or self._meanings.is_arm(lead)):
                 self._remarks.skips[f"as a summary ({quote(lead)}, row {number:,})"] += 1
@@ -140,9 +161,12 @@ class Body:
             )
 
 
-def _block(numbered: list[tuple[int, Row]], used: Sequence[int]) -> Block:
-    rows = list(map(itemgetter(1), numbered))
-    return Block(list(map(itemgetter(0), numbered)), {at: list(map(itemgetter(at), rows)) for at in used})
+def _block(numbers: list[int], rows: list[Row], used: Sequence[int]) -> Block:
+    return Block(numbers, {at: list(map(itemgetter(at), rows)) for at in used})
+
+
+def _is_empty(row: Row) -> bool:
+    return not "".join(row).strip(_BLANKS)
 
 
 def _folded(row: Row) -> list[tuple[int, str]]:

@@ -74,9 +74,12 @@ class Scan:
 
     def _count(self, block: Block, slot: Slot, seen: Counter[Cells]) -> None:
         positions = [*self._layout.by, *slot.columns]
-        rows = list(zip(*(block.cells[at] for at in positions), strict=True))
+        columns = [block.cells[at] for at in positions]
         known = len(seen)
-        seen.update(rows)
+        seen.update(zip(*columns, strict=True))
+        if len(seen) == known:
+            return
+        rows = list(zip(*columns, strict=True))
         for cells in reversed(list(islice(reversed(seen), len(seen) - known))):
             self._meet(slot, cells, _Place(self._columns, block, rows, cells))
 

@@ -3,10 +3,13 @@
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import chardet
 
 from ..options import option
+
+_BATCH_CHARACTERS = 8_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Text:
         return cls(data, name, () if name.lower().startswith(("ascii", "utf")) else (note,))
 
     def lines(self) -> Iterator[str]:
+        return chain.from_iterable(self.batches())
+
+    def batches(self) -> Iterator[list[str]]:
+        """The lines, some hundreds at a time."""
         try:
             file = io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
         except (LookupError, TypeError):
@@ -38,8 +45,9 @@ class Text:
             ) from None
         try:
             if first := file.readline().removeprefix("\ufeff"):
-                yield first
-            yield from file
+                yield [first]
+            while lines := file.readlines(_BATCH_CHARACTERS):
+                yield lines
         except UnicodeError:
             raise ValueError(
                 f"this is not a text file in {self.encoding}. If it is text, name its encoding with "

@@ -2,8 +2,9 @@
 
 import csv
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from ..limits import MAX_CELL_CHARACTERS
 from ..table import JoinedRow, Row, Sheet
@@ -28,36 +29,65 @@ def split_without_joining(line: str, delimiter: str) -> Row:
 
 
 def _rows(text: Text, delimiter: str) -> Iterator[Row]:
-    unread, put_back = text.lines(), deque[str]()
-    taken: list[str] = []  # The lines of the row being read.
-    lines_done = 0
-    has_tabs = delimiter == "\t"
+    return chain.from_iterable(_Splitter(text, delimiter).batches())
 
-    def lines() -> Iterator[str]:
-        while put_back:
-            taken.append(put_back.popleft())
-            yield taken[-1]
-        for line in unread:
-            taken.append(line)
-            yield line
 
-    while True:
+class _Splitter:
+    def __init__(self, text: Text, delimiter: str) -> None:
+        self._unread, self._delimiter = text.batches(), delimiter
+        self._waiting = deque[str]()
+        self._lines_done = 0
+
+    def batches(self) -> Iterator[list[Row]]:
+        for lines in self._unread:
+            if rows := self._row_a_line(lines):
+                self._lines_done += len(lines)
+                yield rows
+                continue
+            self._waiting.extend(lines)
+            while self._waiting:
+                yield [self._next_row()]
+
+    def _reader(self, lines: Iterable[str]) -> Iterator[Row]:
+        # Strict, or one stray quotation mark would swallow the rows after it.
+        return csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+
+    def _row_a_line(self, lines: list[str]) -> list[Row] | None:
+        """The rows, if quotation marks join nothing. Most files have only such lines."""
         try:
-            # Strict, or one stray quotation mark would swallow the rows after it.
-            for row in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True):
-                if len(taken) > 1 or (has_tabs and row and taken[0].count("\t") >= len(row)):
-                    row = JoinedRow(row)
-                    row.lines = taken.copy()
-                lines_done += len(taken)
-                taken.clear()
-                yield row
-            return
+            rows = list(self._reader(lines))
         except csv.Error:
-            lines_done += 1
-            row = _unquoted(taken, delimiter, lines_done)
-            put_back.extendleft(reversed(taken[1:]))
-            taken.clear()
-            yield row
+            return None
+        return None if self._joins(lines, rows) else rows
+
+    def _joins(self, lines: list[str], rows: list[Row]) -> bool:
+        if len(lines) > len(rows):
+            return True
+        return self._delimiter == "\t" and "\t" in "".join(chain.from_iterable(rows))
+
+    def _next_row(self) -> Row:
+        taken: list[str] = []
+
+        def lines() -> Iterator[str]:
+            while True:
+                if not self._waiting:
+                    self._waiting.extend(next(self._unread, ()))
+                if not self._waiting:
+                    return
+                taken.append(self._waiting.popleft())
+                yield taken[-1]
+
+        try:
+            row = next(self._reader(lines()))
+        except csv.Error:
+            self._lines_done += 1
+            self._waiting.extendleft(reversed(taken[1:]))
+            return _unquoted(taken, self._delimiter, self._lines_done)
+        self._lines_done += len(taken)
+        if self._joins(taken, [row]):
+            row = JoinedRow(row)
+            row.lines = taken
+        return row
 
 
 def _unquoted(lines: list[str], delimiter: str, number: int) -> Row:

@@ -1,7 +1,9 @@
 """JSON Lines, or one JSON array, of objects. Each key is a column; a nested one is named "outer.inner"."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from ..labels import as_text
@@ -11,10 +13,26 @@ from .decoding import Text
 
 _MOST_DEPTH = 8
 
+# Some records: their numbers, and each one's values by column.
+Batch = tuple[Sequence[int], list[dict[str, Any]]]
+
 
 def lines_table(text: Text) -> Table:
-    lines = ((number, line) for number, line in enumerate(text.lines(), start=1) if line.strip(" \t\r\n\x1a"))
-    return _table(((number, _parsed(line, number)) for number, line in lines), text)
+    return _table(partial(_line_batches, text), text)
+
+
+def _line_batches(text: Text) -> Iterator[Batch]:
+    done = 0
+    for lines in text.batches():
+        filled = {at: line for at, line in enumerate(lines, start=done + 1) if line.strip(" \t\r\n\x1a")}
+        done += len(lines)
+        try:
+            records = json.loads(f"[{','.join(filled.values())}]")  # Much faster than line by line.
+        except (ValueError, RecursionError):
+            records = []
+        if len(records) != len(filled):
+            records = [_parsed(line, number) for number, line in filled.items()]
+        yield _batch(list(filled), records)
 
 
 def array_table(text: Text) -> Table:
@@ -23,7 +41,9 @@ def array_table(text: Text) -> Table:
             f"a JSON array is limited to {MAX_JSON_ARRAY_BYTES // 10**6} MB. Save it with one object on "
             "each line."
         )
-    return _table(enumerate(_parsed("".join(text.lines()), None), start=1), text)
+    records = _parsed("".join(text.lines()), None)
+    whole = _batch(range(1, len(records) + 1), records)
+    return _table(lambda: [whole], text)
 
 
 def _parsed(text: str, number: int | None) -> Any:
@@ -36,29 +56,31 @@ def _parsed(text: str, number: int | None) -> Any:
         raise ValueError(f"line {line:,} is not JSON: {reason}.{form}") from None
 
 
-def _table(records: Iterable[tuple[int, Any]], text: Text) -> Table:
+def _batch(numbers: Sequence[int], records: list[Any]) -> Batch:
+    if set(map(type, records)) - {dict}:
+        number = next(at for at, record in zip(numbers, records, strict=True) if type(record) is not dict)
+        raise ValueError(f"row {number:,} is not a JSON object.")
+    if dict in map(type, chain.from_iterable(map(dict.values, records))):
+        records = [dict(_flattened(record, "", 0)) for record in records]
+    return numbers, records
+
+
+def _table(batches: Callable[[], Iterable[Batch]], text: Text) -> Table:
+    """One pass finds the keys and another the cells, as records take far more memory than text."""
     keys: dict[str, None] = {}
-    numbers, rows = [], []
-    for number, record in records:
-        if not isinstance(record, dict):
-            raise ValueError(f"row {number:,} is not a JSON object.")
-        row = dict(_flattened(record, "", 0)) if dict in map(type, record.values()) else record
-        if not row.keys() <= keys.keys():
-            keys |= dict.fromkeys(row)
-            check_width(len(keys))
-        numbers.append(number)
-        rows.append(row)
+    first: list[dict[str, Any]] = []
+    for _, records in batches():
+        keys |= dict.fromkeys(chain.from_iterable(records))
+        check_width(len(keys))
+        first += records[: HEADER_SEARCH_ROWS - len(first)]
     names = list(keys)
 
     def blocks(used: Sequence[int]) -> Iterator[Block]:
-        size = BLOCK_CELLS // len(used) + 100
-        for start in range(0, len(rows), size):
-            part = rows[start : start + size]
-            cells: dict[int, Sequence[str]] = {at: [_cell(row.get(names[at])) for row in part] for at in used}
-            yield Block(numbers[start : start + size], cells)
+        for numbers, records in batches():
+            yield Block(numbers, {at: [_cell(record.get(names[at])) for record in records] for at in used})
 
-    first = rows[: min(HEADER_SEARCH_ROWS, BLOCK_CELLS // max(len(names), 1) + 4)]
-    sample = [[_cell(row.get(name)) for name in names] for row in first]
+    first = first[: BLOCK_CELLS // max(len(names), 1) + 4]
+    sample = [[_cell(record.get(name)) for name in names] for record in first]
     return Table(numbered_apart([Column(name) for name in names]), sample, blocks, text.notes)
 
 
