@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from .._ratings.options import ReadOptions, naming_flags
+from .._ratings.options import GIVEN_ONCE, ReadOptions, naming_flags
 from .output import print_note
 
 if TYPE_CHECKING:
@@ -36,6 +36,10 @@ def reads_ratings(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
         given = {name: arguments.pop(name) for name in (field.name for field in _FLAGS)}
+        for name in GIVEN_ONCE:
+            given[name], *others = dict.fromkeys(given[name] or [None])
+            if others:
+                raise ValueError(f"--{name} takes one name, and was given {given[name]!r} and {others[0]!r}.")
         if given["levels"] is not None:
             given["levels"] = split_levels(given["levels"])
         with naming_flags():
@@ -52,6 +56,7 @@ def reads_ratings(command: Callable[..., None]) -> Callable[..., None]:
 def _flag(field: "Field[Any]") -> inspect.Parameter:
     kind = field.metadata["flag_type"]
     help = field.metadata["help"] + (" May be repeated." if kind == list[str] | None else "")
+    kind = list[str] | None if field.name in GIVEN_ONCE else kind
     flag = Option("--" + field.name.replace("_", "-"), metavar=field.metadata["metavar"], help=help)
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=Annotated[kind, flag]

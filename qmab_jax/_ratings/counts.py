@@ -60,9 +60,18 @@ def ratings_from_counts(
         raise ValueError(
             f"{error} If the lists hold the ratings themselves, pass {option('raw', True)}."
         ) from None
-    # The positions of a list are no values that anyone typed.
+    if isinstance(counts, Mapping):
+        lists += [row.tolist() for row in rows if _is_unlabelled_series(row)]
+    # The positions of a list are no values that anyone typed, so none of them is a code for no answer.
     cautions = tuple(ratings_as_counts(lists, meanings)) if lists else ratings.cautions
     return replace(ratings, cautions=cautions)
+
+
+def _is_unlabelled_series(row: Any) -> bool:
+    """Whether a pandas Series has row numbers for its index, as a column of ratings does."""
+    if not hasattr(row, "value_counts") or row.name == "count":
+        return False
+    return row.index.name is None and row.index.inferred_type == "integer"
 
 
 def ratings_from_lists(lists: Any, request: Request) -> Ratings:

@@ -111,9 +111,10 @@ def _likeliest_header(sheet: Sheet, request: Request) -> Header | None:
 
     likeliest = max(range(len(rows)), key=likelihood)
     first, columns, depth = likeliest, [Column(cell) for cell in rows[likeliest]], 1
-    is_rating = Meanings(request.levels).is_rating
+    meanings = Meanings(request.levels, request.missing)
+    asked = [at for pattern in request.wide if pattern != "*" for at in matching(pattern, rows[likeliest])]
     for start in range(max(likeliest - 2, 0), likeliest + 1):
-        if survey := survey_header(rows[start:], is_rating):
+        if survey := survey_header(rows[start:], meanings, asked if start == likeliest else ()):
             first, (columns, depth) = start, survey
             break
     end = first + depth

@@ -18,6 +18,8 @@ def _option(help: str, metavar: str | None = None, flag_type: Any = str | None, 
 
 
 _REPEATED = list[str] | None
+# Someone who gives one of these twice expects both to be read, so a command must not keep just the last.
+GIVEN_ONCE = ("count", "sheet")
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ _NO_ANSWER = re.compile(
     r"(don'?t|do not|can'?t|cannot) (know|say|choose)|refus|not (applicable|sure|asked)"
     r"|no (answer|opinion|response)|prefer not|missing|skipped|unsure|^dk$"
 )
+_TOTALS = frozenset({"all", "total", "totals", "subtotal", "grand total"})
 _MOST_CODES = 3
 _SHORT_SCALE = 10
 
@@ -30,8 +31,9 @@ def far_values(times: Mapping[float, int]) -> Iterator[str]:
     """Values such as 99 or -1 on a scale that nobody declared. `times` says how often each was given."""
     if far := _far([value for value, count in times.items() if count]):
         rest = [value for value, count in times.items() if count and value not in far]
+        total = sum(times[value] for value in far)
         yield (
-            f"{sum(times[value] for value in far):,} of the ratings are {' or '.join(map(as_text, far))}, "
+            f"{total:,} of the ratings {'is' if total == 1 else 'are'} {' or '.join(map(as_text, far))}, "
             f"far from the others ({as_text(min(rest))} to {as_text(max(rest))}). If that is a code for no "
             f"answer, pass it to {option('missing')}. If it is a rating, declare the scale with "
             f"{option('levels')}."
@@ -57,7 +59,7 @@ def _far(values: list[float]) -> list[float]:
 def _is_apart(far: list[float], usual: list[float]) -> bool:
     gap, span = max(far[0] - usual[-1], usual[0] - far[-1]), max(usual[-1] - usual[0], 4)
     are_codes = all(_CODE.fullmatch(as_text(value)) for value in far)
-    return gap >= span if are_codes else gap > 3 * max(span, usual[-1] / 4)
+    return gap >= span if are_codes else len(usual) > 1 and gap > 3 * max(span, usual[-1] / 4)
 
 
 def label_slips(meanings: Meanings) -> Iterator[str]:
@@ -95,6 +97,8 @@ def value_label_slips(levels: Sequence[Any]) -> Iterator[str]:
 
 def layout_slips(table: Table, layout: Layout, request: Request, meanings: Meanings) -> Iterator[str]:
     """What the first rows say against the choice of columns."""
+    if request.table or request.count:
+        yield from _subtotals(meanings)
     if request.table or not table.sample:
         return
     sample = _Sample(table, meanings)
@@ -130,6 +134,14 @@ class _Sample:
         return self.columns[at].title
 
 
+def _subtotals(meanings: Meanings) -> Iterator[str]:
+    for word in sorted(_TOTALS.intersection(part for arm in meanings.arms for part in arm)):
+        yield (
+            f"Rows named {quote(word)} are taken as an arm. If they add up other rows, "
+            f"leave them out with {option('missing', word)}."
+        )
+
+
 def _header_is_data(sample: _Sample, layout: Layout) -> Iterator[str]:
     arm, outcome = sample.title(layout.arm[0]), sample.title(layout.outcomes[0])
     if not layout.inferred and sample.meanings.is_rating(outcome) and arm in sample.cells(layout.arm[0]):
@@ -147,7 +159,11 @@ def _ratings_as_arms(sample: _Sample, layout: Layout) -> Iterator[str]:
     else:
         top = 2 * max([_SHORT_SCALE / 2, *map(abs, meanings.numbers)])
         are_ratings = all((number := parse_number(cell)) is not None and abs(number) <= top for cell in arms)
-    if arms and are_ratings and not _ARM_NAME.search(fold(sample.title(arm))):
+    if not (arms and are_ratings) or _ARM_NAME.search(fold(sample.title(arm))):
+        return
+    if _COUNT_NAME.fullmatch(fold(sample.title(outcome))):
+        yield _levels_beside_counts(sample, arm)
+    else:
         yield (
             f"The arms are from the column {quote(sample.title(arm))}, whose values look like ratings too. "
             f"If it and {quote(sample.title(outcome))} are two arms side by side, pass "
@@ -185,13 +201,21 @@ def _counts_as_ratings(sample: _Sample, layout: Layout) -> Iterator[str]:
         )
         return
     labels = sample.cells(0)
-    highest = max(max(sample.whole_numbers(at)) for at in chosen)
+    highest = max((max(sample.whole_numbers(at)) for at in chosen if at), default=0)
     is_each_level_once = 2 <= len(set(labels)) == len(labels) <= _SHORT_SCALE + 2
-    if is_each_level_once and highest > _SHORT_SCALE and not sample.meanings.matcher:
-        yield (
-            f"The column {quote(sample.title(0) or 1)} may list levels, with their counts beside it. If "
-            f"this is a table of counts with a column for each arm, pass {option('table', 'columns')}."
-        )
+    if matcher := sample.meanings.matcher:
+        lists_levels = 0 not in chosen and set(map(matcher.find, labels)) == set(range(len(matcher.levels)))
+    else:
+        lists_levels = highest > _SHORT_SCALE
+    if is_each_level_once and lists_levels:
+        yield _levels_beside_counts(sample, 0)
+
+
+def _levels_beside_counts(sample: _Sample, at: int) -> str:
+    return (
+        f"The column {quote(sample.title(at) or at + 1)} may list levels, with their counts beside it. "
+        f"If this is a table of counts with a column for each arm, pass {option('table', 'columns')}."
+    )
 
 
 def _odd_wide_columns(sample: _Sample, layout: Layout) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
+from .cells import Meanings
 from .labels import fold, quote, tidy
 from .options import option
 from .table import Block, Column, Row
@@ -21,8 +22,13 @@ _SURVEYMONKEY_FIRST_HEADINGS = {"respondent id", "respondent_id", "respondentid"
 _NO_ITEM = {"response", "open-ended response", "selected choice", "text"}
 
 
-def survey_header(rows: Sequence[Row], is_rating: Callable[[str], bool]) -> tuple[list[Column], int] | None:
-    """The columns, and how many rows the header takes, if the rows begin with a survey's header."""
+def survey_header(
+    rows: Sequence[Row], meanings: Meanings, asked: Sequence[int]
+) -> tuple[list[Column], int] | None:
+    """The columns, and how many rows the header takes, if the rows begin with a survey's header.
+
+    `asked` has the positions in the first row that the user named as holding arms.
+    """
     if len(rows) < 2:
         return None
     pairs = [(tidy(upper), tidy(lower)) for upper, lower in zip_longest(rows[0], rows[1], fillvalue="")]
@@ -33,7 +39,9 @@ def survey_header(rows: Sequence[Row], is_rating: Callable[[str], bool]) -> tupl
         (fold(upper), fold(lower)) in _QUALTRICS_HEADINGS for upper, lower in pairs[:20]
     ):
         return [Column(name, question, _last_part(question)) for name, question in pairs], 2 + has_import_ids
-    if _spans_questions(pairs, rows[2:], is_rating):
+    if _spans_questions(pairs, rows[2:], meanings.is_rating) or any(
+        _heads_items(pairs[at : at + 2], meanings) for at in asked
+    ):
         return _under_questions(pairs), 2
     return None
 
@@ -41,6 +49,12 @@ def survey_header(rows: Sequence[Row], is_rating: Callable[[str], bool]) -> tupl
 def _last_part(question: str) -> str:
     stem, _, item = question.rpartition(" - ")
     return item if stem and fold(item) not in _NO_ITEM else ""
+
+
+def _heads_items(pairs: list[tuple[str, str]], meanings: Meanings) -> bool:
+    """Whether a heading spans the next column too, over two cells that are no answers."""
+    items = {lower for _, lower in pairs if not (meanings.is_rating(lower) or meanings.is_missing(lower))}
+    return len(items) == 2 and not pairs[1][0]
 
 
 def _spans_questions(

@@ -67,7 +67,7 @@ def numbered_apart(columns: Sequence[Column]) -> list[Column]:
 
 def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise ValueError(f"there are {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        raise ValueError(f"the table is wider than the limit of {MAX_COLUMNS:,} columns.")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qmab_jax._ratings import ratings_from_counts
+from qmab_jax._ratings import ratings_from_counts, read_ratings
 from tests.ratings.tables import table
 
 CROSSTAB = pd.crosstab(pd.Series(list("aaab")), pd.Series(["poor", "good", "poor", "good"]))
@@ -52,3 +52,43 @@ def test_lower_is_better_keeps_counts_with_their_levels(levels):
 def test_bad_counts_name_their_cause(counts, options, message):
     with pytest.raises(ValueError, match=message):
         ratings_from_counts(counts, **options)
+
+
+RAW = {"a": [5, 5, 4], "b": [1, 4, 1]}
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        RAW,
+        {arm: np.array(row, dtype=np.float32) for arm, row in RAW.items()},
+        {arm: pd.Series(row, index=[7, 8, 9]) for arm, row in RAW.items()},
+        pd.DataFrame(RAW),
+        pd.Series(RAW),
+    ],
+)
+def test_raw_ratings_may_come_in_any_container(lists):
+    ratings = read_ratings(lists, raw=True)
+    assert (table(ratings), ratings.levels) == ({"a": [0, 1, 2], "b": [2, 1, 0]}, (1, 4, 5))
+
+
+def test_raw_ratings_may_be_words_or_missing():
+    lists = {"a": ["good", None, "skip"], "b": ["bad", np.nan]}
+    ratings = read_ratings(lists, raw=True, levels=["bad", "good"], missing="skip")
+    assert (table(ratings), ratings.skipped) == ({"a": [0, 1], "b": [1, 0]}, 3)
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_ratings_taken_as_counts_get_a_caution(container):
+    (caution,) = read_ratings({arm: container(row) for arm, row in RAW.items()}).cautions
+    assert "raw=True" in caution
+
+
+def test_true_counts_get_none():
+    assert read_ratings({"a": [30, 50, 20], "b": [5, 15, 80]}).cautions == ()
+    assert read_ratings({arm: pd.Series(row).value_counts() for arm, row in RAW.items()}).cautions == ()
+
+
+def test_ratings_that_cannot_be_counts_point_to_raw():
+    with pytest.raises(ValueError, match="raw=True"):
+        read_ratings(RAW, levels="1-5")

@@ -3,12 +3,11 @@
 import csv
 import io
 
-import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.ratings.tables import table
+from tests.ratings.tables import table, workbook
 
 CLEAN = "dish,stars\nCrème brûlée,4\nSoup,2\nCrème brûlée,5\nSoup,4\nSoup,4\n"
 EXPECTED = {"Crème brûlée": [0, 1, 1], "Soup": [1, 2, 0]}
@@ -20,19 +19,6 @@ ROWS = [
     ["Soup", "4"],
     ["Soup", 4],
 ]
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    saved = io.BytesIO()
-    book.save(saved)
-    return saved.getvalue()
-
 
 ENCODINGS = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "mac_roman", "cp850"]
 FORMS = {
@@ -82,6 +68,19 @@ def test_every_form_reads_alike(read, form, columns):
 def test_a_named_encoding_settles_a_tiny_file(read, encoding, levels):
     ratings = read(f"a,b\nx,{levels[1]}\ny,{levels[0]}\n".encode(encoding), levels=levels, encoding=encoding)
     assert table(ratings) == {"x": [0, 1], "y": [1, 0]}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "header", "arms"),
+    [
+        ("cp1250", "miasto,ocena", ("Gdańsk", "Kraków", "Łódź")),
+        ("cp1251", "город,оценка", ("Казань", "Москва")),
+    ],
+)
+def test_a_guessed_encoding_is_reported(read, encoding, header, arms):
+    ratings = read("\n".join([header, *(f"{arm},1" for arm in arms)]).encode(encoding))
+    assert set(ratings.arms) == set(arms)
+    assert "pass encoding=" in ratings.notes[0]
 
 
 def test_cyrillic_arms_are_detected(read):

@@ -1,5 +1,7 @@
 """Levels, missing values, counts, wide tables, limits and DataFrames."""
 
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,6 +118,32 @@ def test_mistakes_name_their_cause(read, content, options, message):
 def test_limits_stop_the_reading_at_once(read, row, message):
     with pytest.raises(ValueError, match=message):
         read("arm,y\n" + "\n".join(map(row.format, range(5_000))))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("b," + "1" * 40_000 + "x", "among numbers"),
+        ("b" * 200_000 + ",1", "line 3 has a cell over the limit of 131,072 characters"),
+        ("b," * 4_000_000, "line 3 is over the limit of 4 MB"),
+    ],
+    ids=["digits", "cell", "line"],
+)
+def test_a_huge_cell_or_line_is_refused(read, line, message):
+    with pytest.raises(ValueError, match=message) as refused:
+        read(f"arm,y\na,1\n{line}\n")
+    assert len(str(refused.value)) < 1_000
+
+
+def test_too_many_columns_are_refused(read):
+    with pytest.raises(ValueError, match="limit of 20,000 columns"):
+        read(",".join(f"c{at}" for at in range(20_001)) + "\n1,2\n")
+
+
+def test_the_size_limit_holds_for_what_is_unpacked(read, monkeypatch):
+    monkeypatch.setattr(files, "MAX_BYTES", 1_000)
+    with pytest.raises(ValueError, match="over the limit"):
+        read(gzip.compress(b"a,1\n" * 1_000))
 
 
 def test_a_file_over_the_size_limit_is_refused(read, monkeypatch):

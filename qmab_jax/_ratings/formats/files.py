@@ -26,7 +26,8 @@ _SPSS = (b"$FL2", b"$FL3")
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _UNREAD = {b"%PDF": "a PDF", b"BZh9": "compressed with bzip2", b"\xfd7zXZ": "compressed with xz"}
-_JSON_START = re.compile(r'\s*(\[)?\s*\{\s*"')
+# A code fence or a comment before the first object is still JSON, for the message to point at.
+_JSON_START = re.compile(r'\s*(?:(?:```|//|#).*\s+)*+(\[)?\s*\{\s*"')
 
 
 def open_file(

@@ -1,10 +1,12 @@
 """A pandas DataFrame as a table."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..columns import found_in
-from ..labels import as_text, quote
+from ..labels import as_text, fold, quote
+from ..layout import MARGIN_WORDS
 from ..limits import HEADER_SEARCH_ROWS, MAX_LEVELS
 from ..request import Request
 from ..table import BLOCK_CELLS, Block, Column, Row, Table, check_width, numbered_apart
@@ -24,6 +26,10 @@ def frame_table(frame: Any, request: Request) -> Table:
 
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"ratings must be a path or a pandas DataFrame; got {quote(type(frame).__name__)}.")
+    notes: tuple[str, ...] = ()
+    margins = MARGIN_WORDS - {fold(as_text(level)) for level in request.levels or ()}
+    if request.table and len(frame) > 1 and fold(last := as_text(frame.index[-1])) in margins:
+        frame, notes = frame.iloc[:-1], (f"Left out as a summary of the other rows: {quote(last)}.",)
     row_labels = frame.index
     header = [as_text(name) for name in frame.columns]
     # A groupby leaves the arms in the index, and so does a crosstab.
@@ -34,7 +40,7 @@ def frame_table(frame: Any, request: Request) -> Table:
     if has_labels or found_in(header + index_names, request.names) > found_in(header, request.names):
         frame = frame.set_axis(frame.columns.to_flat_index().astype(object), axis=1)
         frame = frame.reset_index(allow_duplicates=True)
-    return table_of(frame, frame_columns(frame), row_labels)
+    return replace(table_of(frame, frame_columns(frame), row_labels), notes=notes)
 
 
 def frame_columns(frame: Any) -> list[Column]:
@@ -47,9 +53,11 @@ def frame_columns(frame: Any) -> list[Column]:
     ]
 
 
-def table_of(
-    frame: Any, columns: list[Column], numbers: Any, label: Label = lambda _, value: as_text(value)
-) -> Table:
+def _as_typed(at: int, value: Any) -> str:
+    return as_text(value)
+
+
+def table_of(frame: Any, columns: list[Column], numbers: Any, label: Label = _as_typed) -> Table:
     """`numbers` names the rows in messages. `label` gives a value's text, from its column's position."""
 
     def blocks(used: Sequence[int]) -> Iterator[Block]:
@@ -59,12 +67,13 @@ def table_of(
             cells = {at: texts[codes[start : start + size]].tolist() for at, (codes, texts) in coded.items()}
             yield Block(numbers[start : start + size], cells)
 
-    return Table(numbered_apart(columns), sample_of(frame), blocks)
+    return Table(numbered_apart(columns), sample_of(frame, label), blocks)
 
 
-def sample_of(frame: Any) -> list[Row]:
+def sample_of(frame: Any, label: Label = _as_typed) -> list[Row]:
     first = frame.head(min(HEADER_SEARCH_ROWS, BLOCK_CELLS // max(len(frame.columns), 1) + 4)).astype(object)
-    return [list(map(as_text, row)) for row in first.where(first.notna(), None).to_numpy()]
+    rows = first.where(first.notna(), None).to_numpy()
+    return [["" if value is None else label(at, value) for at, value in enumerate(row)] for row in rows]
 
 
 def _coded(column: Any, at: int, label: Label) -> tuple[Any, Any]:

@@ -33,15 +33,15 @@ def labelled_table(data: bytes, kind: str, encoding: str | None) -> Table:
     columns = []
     for at, name in enumerate(names):
         cells = {value: label(at, value) for value in labels[at] if not isinstance(value, str)}
-        scale = _scale(cells, frame[name]) if cells else None
+        values = frame[name].dropna().unique() if cells else ()
+        is_covered = all(isinstance(label(at, value), Coded) for value in values)
+        scale = _scale(cells) if is_covered else None
         columns.append(Column(name, about.column_names_to_labels.get(name) or "", levels=scale))
     return table_of(frame, columns, range(1, len(frame) + 1), label)
 
 
-def _scale(cells: Mapping[float, str], values: Any) -> tuple[str, ...] | None:
-    """The labels in the order of their numbers, if they cover every value."""
-    if not values.dropna().isin(list(cells)).all():
-        return None
+def _scale(cells: Mapping[float, str]) -> tuple[str, ...] | None:
+    """The labels in the order of their numbers, without those of missing values."""
     levels = [cells[value] for value in sorted(cells) if getattr(cells[value], "code", None) is not None]
     return tuple(dict.fromkeys(levels)) or None
 

@@ -10,7 +10,6 @@ from xml.sax.saxutils import unescape
 
 from ..labels import quote
 from ..limits import MAX_EMPTY_SHEET_CELLS
-from ..options import option
 from ..table import UNSAVED_FORMULA
 
 # Patterns, since parsing the XML again would take ten times as long as reading the cells.
@@ -25,7 +24,9 @@ _FORMULA_OR_ERROR = re.compile(
 )
 _HAS_FORMULA_OR_ERROR = re.compile(rb'[<:]f[ >/]| t="e"')
 _ODS_HIDDEN_ROW = re.compile(rb'<table:table-row ([^<>]*table:visibility="(?:filter|collapse)"[^<>]*)>')
-_ODS_REPEATS = re.compile(rb'number-rows-repeated="(\d{1,9})"')
+_ODS_ROW_REPEATS = re.compile(rb'number-rows-repeated="(\d{1,9})"')
+_ODS_CELL_REPEATS = re.compile(rb'number-columns-repeated="(\d{1,9})"')
+_ODS_VALUE = b"office:value-type"
 
 
 @dataclass
@@ -35,27 +36,25 @@ class Marks:
     hidden_rows: int = 0
     valueless: dict[int, list[tuple[int, str]]] = field(default_factory=dict)
     last_row: int = 0
-    last_column: bytes = b"A"
+    last_column: int = 0
     filled: int = 0
 
     def check_extent(self, title: str) -> None:
         """Refuse a sheet with a cell so far out that the empty ones before it would fill the memory."""
-        if self.last_row * (_position(self.last_column) + 1) - 10 * self.filled > MAX_EMPTY_SHEET_CELLS:
+        if self.last_row * self.last_column - 10 * self.filled > MAX_EMPTY_SHEET_CELLS:
             raise ValueError(
-                f"the sheet {quote(title)} has values out to column {self.last_column.decode()} and row "
+                f"the sheet {quote(title)} has values out to column {self.last_column:,} and row "
                 f"{self.last_row:,}, which passes the limit of {MAX_EMPTY_SHEET_CELLS:,} empty cells. "
-                f"Clear the stray cells, or choose another sheet with {option('sheet')}."
+                "Clear the stray cells."
             )
 
 
 def sheet_marks(data: bytes, title: str) -> Marks:
-    """The marks of a sheet in xlsx, and the hidden rows in ods. The binary formats show none."""
+    """The marks of a sheet in xlsx. The binary formats show none."""
     if not data.startswith(b"PK"):
         return Marks()
     archive = zipfile.ZipFile(io.BytesIO(data))
     parts = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
-    if "content.xml" in parts:
-        return Marks(_hidden_in_ods(archive.read(parts["content.xml"]), title))
     if "xl/workbook.xml" not in parts:
         return Marks()
     book, links = (archive.read(parts[name]) for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels"))
@@ -73,7 +72,7 @@ def _marks(xml: bytes, awaits_calculation: bool) -> Marks:
     columns = _FILLED_COLUMN.findall(xml)
     if last := _LAST_FILLED_ROW.match(xml):
         marks.last_row, marks.filled = int(last[1]), len(columns)
-        marks.last_column = max(set(columns), key=_position)
+        marks.last_column = max(map(_position, set(columns))) + 1
     if not _HAS_FORMULA_OR_ERROR.search(xml):
         return marks
     zeros, has_results = [], False
@@ -102,10 +101,37 @@ def _position(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
 
 
-def _hidden_in_ods(xml: bytes, title: str) -> int:
-    for sheet in xml.split(b"<table:table ")[1:]:
+def ods_marks(data: bytes) -> dict[str, Marks]:
+    """The marks of every sheet by its title, if this is an OpenDocument workbook."""
+    if (
+        not data.startswith(b"PK")
+        or "content.xml" not in (archive := zipfile.ZipFile(io.BytesIO(data))).namelist()
+    ):
+        return {}
+    found = {}
+    for sheet in archive.read("content.xml").split(b"<table:table ")[1:]:
         name = re.search(rb'table:name="([^"]*)"', sheet)
-        if name and unescape(name[1].decode(), {"&apos;": "'", "&quot;": '"'}) == title:
-            rows = _ODS_HIDDEN_ROW.findall(sheet)
-            return sum(int(repeats[1]) if (repeats := _ODS_REPEATS.search(row)) else 1 for row in rows)
-    return 0
+        title = unescape(name[1].decode(), {"&apos;": "'", "&quot;": '"'}) if name else ""
+        hidden = _ODS_HIDDEN_ROW.findall(sheet)
+        filled = _up_to_last_value(sheet)
+        rows = filled.split(b"<table:table-row")[1:]
+        widths = (
+            row.count(b"<table:table-cell") + _repeats(_ODS_CELL_REPEATS, row)
+            for row in map(_up_to_last_value, rows)
+        )
+        found[title] = Marks(
+            hidden_rows=len(hidden) + _repeats(_ODS_ROW_REPEATS, b"".join(hidden)),
+            last_row=len(rows) + _repeats(_ODS_ROW_REPEATS, filled),
+            last_column=max(widths, default=0),
+            filled=sheet.count(_ODS_VALUE),
+        )
+    return found
+
+
+def _up_to_last_value(xml: bytes) -> bytes:
+    return xml[: xml.rfind(_ODS_VALUE) + len(_ODS_VALUE)] if _ODS_VALUE in xml else b""
+
+
+def _repeats(pattern: re.Pattern[bytes], xml: bytes) -> int:
+    """How many rows or cells are not written out, as they equal the one before."""
+    return sum(int(times) - 1 for times in pattern.findall(xml))

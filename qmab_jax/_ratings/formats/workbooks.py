@@ -9,13 +9,17 @@ from typing import Any
 from ..labels import as_text, fold, listing, quote
 from ..options import option
 from ..table import Row, Sheet
-from .workbook_marks import Marks, sheet_marks
+from .workbook_marks import Marks, ods_marks, sheet_marks
 
 
 def worksheets(data: bytes, wanted: str | int | None) -> list[Sheet]:
     """The sheet asked for, or else every visible one."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+    with _reading():
+        known = ods_marks(data)
+    for title, marks in known.items():
+        marks.check_extent(title)  # All the sheets of an ods are loaded on opening it.
     with _reading():
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     grids = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -26,7 +30,7 @@ def worksheets(data: bytes, wanted: str | int | None) -> list[Sheet]:
     sheets = []
     for title in titles:
         with _reading():
-            marks = sheet_marks(data, title)
+            marks = known.get(title) or sheet_marks(data, title)
         marks.check_extent(title)
         with _reading():
             cells = book.get_sheet_by_name(title)
