@@ -19,6 +19,7 @@ from ._policies.eliminations import MedianElimination as MedianElimination
 from ._policies.eliminations import SuccessiveElimination as SuccessiveElimination
 from ._policies.fractional import FractionalMoments as FractionalMoments
 from ._policies.grid import grid as grid
+from ._policies.imed import QuantileIMED as QuantileIMED
 from ._policies.klqucb import KLQUCB as KLQUCB
 from ._policies.mean_baselines import UCB1 as UCB1
 from ._policies.mean_baselines import EpsilonGreedy as EpsilonGreedy

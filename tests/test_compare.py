@@ -48,6 +48,7 @@ def test_the_built_in_trial_as_json_agrees_with_its_saved_datasets(compare):
     ]
 
     scores = {score["name"]: score for score in report["policies"]}
+    assert scores["QuantileIMED"]["regret"] < scores["QUCB"]["regret"]
     assert {"QUCB", "QuantileThompson", "FractionalMoments", "UCB1", "QPAC", "QLUCB"} <= set(scores)
     # A pull of the control arm loses 28/55 − 4/52 top ratings.
     regret = qm.load("qmab-out/UCB1.nc").pulls.values[:, -1, 0] * (28 / 55 - 4 / 52)

@@ -8,7 +8,16 @@ from .._base import checks
 from .._policies.registry import POLICIES
 from .._protocol.policy import Policy
 
-DEFAULT_NAMES = ("QUCB", "QuantileThompson", "FractionalMoments", "UCB1", "QPAC", "QLUCB", "ThriftyQLUCB")
+DEFAULT_NAMES = (
+    "QUCB",
+    "QuantileIMED",
+    "QuantileThompson",
+    "FractionalMoments",
+    "UCB1",
+    "QPAC",
+    "QLUCB",
+    "ThriftyQLUCB",
+)
 # The baselines' own settings. Their `epsilon` is no tolerance.
 _OWN_SETTINGS: dict[str, dict[str, Any]] = {
     "EpsilonGreedy": {"epsilon": 0.1},

@@ -3,6 +3,7 @@
 from .._protocol.policy import Policy
 from .eliminations import MedianElimination, SuccessiveElimination
 from .fractional import FractionalMoments
+from .imed import QuantileIMED
 from .klqucb import KLQUCB
 from .mean_baselines import UCB1, EpsilonGreedy, Softmax
 from .qlucb import QLUCB
@@ -12,7 +13,16 @@ from .qucb import QUCB
 from .thompson import QuantileThompson
 from .thrifty import ThriftyQLUCB
 
-REGRET_POLICIES = (QUCB, KLQUCB, QuantileThompson, FractionalMoments, UCB1, EpsilonGreedy, Softmax)
+REGRET_POLICIES = (
+    QUCB,
+    QuantileIMED,
+    KLQUCB,
+    QuantileThompson,
+    FractionalMoments,
+    UCB1,
+    EpsilonGreedy,
+    Softmax,
+)
 IDENTIFICATION_POLICIES = (
     QPAC,
     QLUCB,

@@ -34,8 +34,8 @@ class Awaiting(Store):
     def quantile(self, share: Any) -> Array:
         return self.seen.order_statistic(jnp.where(self.available, ranks.rank(share, self.seen.pulls), 0))
 
-    def share_below(self, x: Array) -> Array:
-        return self.seen.share_below(x)
+    def share_below(self, x: Any, *, arm: Any = None) -> Array:
+        return self.seen.share_below(x, arm=arm)
 
     def _order_statistic(self, rank: Array) -> Array:
         seen = self.seen.pulls

@@ -53,8 +53,14 @@ class Store(Struct):
         """The number of rewards strictly below x."""
         return self._count_below(self._question("count_below", x))
 
-    def share_below(self, x: Any) -> Array:
-        """p̂(x), the share of rewards strictly below x."""
+    def count_at_most(self, x: Any) -> Array:
+        """The number of rewards at or below x."""
+        return self._count_below(_just_above(self._question("count_at_most", x)))
+
+    def share_below(self, x: Any, *, arm: Any = None) -> Array:
+        """p̂(x), the share of rewards strictly below x. Given an arm, it is that arm's share at each x."""
+        if arm is not None:
+            return self._only(jnp.reshape(arm, 1)).share_below(jnp.asarray(x)[..., None])[..., 0]
         return self._per_pull(self._count_below(self._question("share_below", x)))
 
     def _question(self, name: str, values: Any) -> Array:
@@ -79,6 +85,13 @@ class Store(Struct):
     def _only(self, arms: Array) -> Self:
         """A view of some arms, to be asked and never added to."""
         return self.replace(pulls=entries(self.pulls, arms))
+
+
+def _just_above(x: Array) -> Array:
+    """The next level up. After 0.0 it skips the subnormal numbers, which XLA takes for 0."""
+    if x.dtype.kind != "f":
+        return x + 1
+    return jnp.where(x == 0, jnp.finfo(x.dtype).tiny, jnp.nextafter(x, jnp.inf))
 
 
 class SumStore(Store):

@@ -71,6 +71,7 @@ BAD_VALUES = {
     "alpha must be in.*-1": lambda: qm.QUCB(0.5, -1),
     "beta must be in.*-0.1": lambda: qm.FractionalMoments(-0.1),
     "temperature must be in.*0": lambda: qm.Softmax(0),
+    "guard must be in.*-1": lambda: qm.QuantileIMED(0.5, -1),
     "prior must be in.*0": lambda: qm.QuantileThompson(0.5, 0),
     "tuned_for must be in.*0": lambda: qm.QLUCB(0.5, 0.1, 0.1, tuned_for=0),
     "unknown stop 'rival': did you mean 'rivals'": lambda: qm.QPAC(0.5, 0.1, 0.1, "rival"),

@@ -156,3 +156,15 @@ def test_the_pair_stores(arms, levels, beta):
         shared = expected.max() - found[expected.argmax(), run]  # Only the ratios of preferences matter.
         np.testing.assert_allclose(found[:, run] + shared, expected, rtol=1e-5, atol=1e-5 * arms)
     assert found[1, 0] == -np.inf
+
+
+@pytest.mark.parametrize("scale", [qm.Ordinal(range(4)), qm.Real()], ids=["finite", "continuous"])
+def test_counts_at_most_and_one_arms_shares(scale):
+    rewards, setting = np.random.default_rng(0).integers(4, size=(3, 5)), Setting.of(3, scale, 16)
+    store, levels = reward_store(setting), np.arange(4).astype(setting.top.dtype)
+    add = jax.jit(lambda store, column: store.add(jnp.ones(3, bool), column))
+    for column in rewards.T.astype(levels.dtype):
+        store = add(store, column)
+    at_most = (rewards <= levels[:, None, None]).sum(-1)
+    np.testing.assert_array_equal(store.count_at_most(levels[:, None]), at_most)
+    np.testing.assert_allclose(store.share_below(levels, arm=1), (rewards[1] < levels[:, None]).mean(-1))

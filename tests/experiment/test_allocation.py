@@ -19,6 +19,7 @@ EVERY_POLICY = [
     qm.SuccessiveElimination(0.1, 0.05),
     qm.MedianElimination(0.9, 0.5),
     QUCB,
+    qm.QuantileIMED(0.5),
     qm.KLQUCB(0.5),
     qm.QuantileThompson(0.5),
     qm.FractionalMoments(),

@@ -15,6 +15,7 @@ from .figures import slow
 
 FINITE = [
     qm.QUCB(0.5),
+    qm.QuantileIMED(0.5),
     qm.KLQUCB(0.5),
     qm.QuantileThompson(0.5),
     qm.FractionalMoments(),

@@ -11,7 +11,13 @@ STOPPING += [qm.SuccessiveElimination(0.5, 0.1), qm.MedianElimination(0.9, 0.9)]
 STOPPING += [qm.ThriftyQLUCB(0.5, 0.1, 0.1)]
 STOPPING += [qm.QPAC(0.5, 0.1, 0.1, "rivals"), qm.QLUCB(0.5, 0.1, 0.1, "published")]
 ENDLESS = [qm.QUCB(0.5), qm.FractionalMoments(), qm.UCB1()]
-ENDLESS += [qm.KLQUCB(0.5), qm.QuantileThompson(0.5), qm.EpsilonGreedy(0.1), qm.Softmax(1)]
+ENDLESS += [
+    qm.QuantileIMED(0.5),
+    qm.KLQUCB(0.5),
+    qm.QuantileThompson(0.5),
+    qm.EpsilonGreedy(0.1),
+    qm.Softmax(1),
+]
 ENDLESS += [qm.FractionalMoments(greedy=True, optimistic=True)]
 
 ONE_ARM = qm.Bernoulli([0.5])

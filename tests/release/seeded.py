@@ -1,6 +1,7 @@
 """Seeded programs that use public names alone, so that any release can play them.
 
-After raising STREAM_VERSION, store the new runs with `python -m tests.release.seeded VERSION`.
+`python -m tests.release.seeded VERSION` stores the runs, after STREAM_VERSION has been raised. With a further
+argument NAME, it stores those of newly added programs in a file of their own.
 """
 
 import functools
@@ -29,6 +30,7 @@ class Jitter(qm.Policy):
 
 EARNING = {
     "QUCB": qm.QUCB(0.5),
+    "QuantileIMED": qm.QuantileIMED(0.5),
     "KLQUCB": qm.KLQUCB(0.5),
     "QuantileThompson": qm.QuantileThompson(0.5),
     "FractionalMoments": qm.FractionalMoments(),
@@ -111,10 +113,12 @@ def played(name):
 
 
 def stored_at(version):
-    return Path(__file__).with_name(f"seeded-runs-{version}.json")
+    paths = Path(__file__).parent.glob(f"seeded-runs-{version}.*json")
+    return {name: runs for path in paths for name, runs in json.loads(path.read_text()).items()}
 
 
 if __name__ == "__main__":
-    rows = (f'"{name}": {json.dumps(played(name).tolist(), separators=(",", ":"))}' for name in PROGRAMS)
-    with stored_at(int(sys.argv[1])).open("x") as file:
+    new = [name for name in PROGRAMS if name not in stored_at(sys.argv[1])]
+    rows = [f'"{name}": {json.dumps(played(name).tolist(), separators=(",", ":"))}' for name in new]
+    with Path(__file__).with_name(f"seeded-runs-{'.'.join(sys.argv[1:])}.json").open("x") as file:
         file.write("{\n" + ",\n".join(rows) + "\n}\n")

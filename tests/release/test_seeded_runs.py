@@ -1,7 +1,5 @@
 """A seed gives the runs that it gave in the release that set STREAM_VERSION."""
 
-import json
-
 import pytest
 
 from qmab_jax._base.noise import STREAM_VERSION
@@ -15,7 +13,7 @@ MOVED_BY_ROUNDING = {"UCB1 finite": RUNS // 2}
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_seed_gives_the_stored_runs(name):
-    stored = json.loads(stored_at(STREAM_VERSION).read_text())[name]
+    stored = stored_at(STREAM_VERSION)[name]
     assert len({tuple(run) for run in stored}) > 1, "runs that are all alike would pin nothing"
     moved = (played(name) != stored).any(axis=1).sum()
     assert moved <= MOVED_BY_ROUNDING.get(name, 1), "seeded runs are a promise; see STREAM_VERSION"
