@@ -12,6 +12,7 @@ from ._bandits.replay import Replay as Replay
 from ._base.scales import Ordinal as Ordinal
 from ._base.scales import Real as Real
 from ._decide.decision import decide as decide
+from ._decide.planning import plan as plan
 from ._diagnostics.conformance import check_policy as check_policy
 from ._engine.agent import bind as bind
 from ._experiment.experiment import Experiment as Experiment

@@ -12,7 +12,7 @@ import typer
 from .._base.files import user_path
 from .output import print_note
 
-COMMANDS = ("compare", "decide", "reproduce", "sweep", "check_device")
+COMMANDS = ("compare", "decide", "plan", "reproduce", "sweep", "check_device")
 BAD_INPUT = 2
 INTERRUPTED = 130
 

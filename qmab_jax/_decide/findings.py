@@ -80,9 +80,7 @@ class Findings:
         """The parts in which further ratings are wanted."""
         positions = np.arange(self.table.arms)
         if undecided := self.judged("undecided"):
-            return next_samples.to_judge_against_control(
-                self.rules, self.table, np.isin(positions, undecided)
-            )
+            return next_samples.to_judge_against_control(self.rules, np.isin(positions, undecided))
         if self.winner is not None:
             return (positions == self.winner).astype(float)
         among = None

@@ -63,13 +63,25 @@ class Gaps:
             ahead[~sharp] = self._uniform(*(count[~sharp] for count in counts))[0] > 0
         hopeful = sharp & (share(s, n) > share(t, m))
         hopeful &= every_look.most_log_evidence(s, n, t, m) >= -math.log(self.level_error or 1)
-        if hopeful.any():
-            counts = [count[hopeful] for count in counts]
-            shown = self._between_bands(*counts)[0] > 0
-            if self.independent:
-                shown |= every_look.pooled_log_evidence(0, *counts) >= -math.log(self._pooled_alpha)
-            ahead[hopeful] = shown
+        for test in (self._plainly_apart, self._pooled_ahead, self._bands_apart):  # The quickest first.
+            if hopeful.any():
+                ahead[hopeful] = test(*(count[hopeful] for count in counts))
+                hopeful &= ~ahead
         return ahead
+
+    def _plainly_apart(self, *counts: np.ndarray) -> np.ndarray:
+        """Whether both bands leave out the share that lies midway between the arms."""
+        s, n = np.stack(counts[::2]), np.stack(counts[1::2])
+        evidence = every_look.log_evidence(share(s, n).mean(axis=0), s, n, every_look.BAND_PRIOR)
+        return evidence.min(axis=0) >= 1 - math.log(self._band_alpha)  # The 1 covers the bands' rounding.
+
+    def _pooled_ahead(self, *counts: np.ndarray) -> np.ndarray | bool:
+        return self.independent and every_look.pooled_log_evidence(0, *counts) >= -math.log(
+            self._pooled_alpha
+        )
+
+    def _bands_apart(self, *counts: np.ndarray) -> np.ndarray:
+        return self._between_bands(*counts)[0] > 0
 
     def _sharp(self, *counts: np.ndarray) -> Interval:
         if not self.independent:

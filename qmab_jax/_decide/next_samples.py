@@ -17,21 +17,13 @@ FARTHEST = 10**7  # An estimate beyond so many more ratings is no estimate.
 _LEAST_GAP = 0.05  # Keeps a tie from taking every rating.
 
 
-def _weights(pulls: np.ndarray, hub: np.ndarray, gaps: np.ndarray, open_: np.ndarray) -> np.ndarray:
-    """For arms that are each compared with a `hub`. Showing a gap takes ratings in proportion to 1/gap².
-
-    A gap counts for one standard error less than it seems, so that bad luck cannot starve an arm. The hub
-    serves every comparison, and gets the root of the sum of squares, which makes the total least.
-    """
-    is_hub = np.arange(pulls.shape[-1]) == hub[..., None]
-    clear = np.maximum(gaps - np.sqrt(1 / (pulls + 1) + 1 / (of_arm(pulls, hub) + 1)) / 2, 0)
-    weights = np.where(open_ & ~is_hub, (clear + _LEAST_GAP) ** -2, 0)
-    shared = np.sqrt((weights**2 * (clear > 0)).sum(axis=-1, keepdims=True))
-    return np.where(is_hub, np.maximum(shared, weights.max(axis=-1, keepdims=True, initial=1)), weights)
-
-
 def to_find_a_winner(rules: Rules, evidence: Evidence, among: np.ndarray | None = None) -> np.ndarray:
-    """Weights for the leader, and for the arms that are not yet behind it or that block its certificate."""
+    """Weights for the leader, and for the arms that are not yet behind it or that block its certificate.
+
+    Showing a gap takes ratings in proportion to 1/gap². A gap counts for one standard error less than it
+    seems, so that bad luck cannot starve an arm. The leader serves every comparison, and gets the root of
+    the sum of squares, which makes the total least.
+    """
     table = evidence.table
     among = np.ones(table.pulls.shape, bool) if among is None else among
     leader = np.lexsort((*rules.standing(evidence), among))[..., -1]
@@ -40,13 +32,17 @@ def to_find_a_winner(rules: Rules, evidence: Evidence, among: np.ndarray | None 
     blocking = (evidence.ceilings > of_arm(evidence.reach, leader)) & ~of_arm(evidence.certified, leader)
     open_ = among & (~rules.behind(table, leader, level[..., 0]) | blocking)
     gaps = np.where(table.pulls > 0, of_arm(shares, leader) - shares, 0)
-    return _weights(table.pulls, leader, gaps, open_)
+    error = np.sqrt(1 / (table.pulls + 1) + 1 / (of_arm(table.pulls, leader) + 1)) / 2
+    clear, leads = np.maximum(gaps - error, 0), np.arange(table.arms) == leader[..., None]
+    weights = np.where(open_ & ~leads, (clear + _LEAST_GAP) ** -2, 0)
+    shared = np.sqrt((weights**2 * (clear > 0)).sum(axis=-1, keepdims=True))
+    return np.where(leads, np.maximum(shared, weights.max(axis=-1, keepdims=True, initial=1)), weights)
 
 
-def to_judge_against_control(rules: Rules, table: Table, undecided: np.ndarray) -> np.ndarray:
-    """Weights for the control, and for the arms that have no verdict yet."""
-    control = np.full(table.pulls.shape[:-1], rules.control)
-    return _weights(table.pulls, control, rules.widest_gaps(table), undecided)
+def to_judge_against_control(rules: Rules, undecided: np.ndarray) -> np.ndarray:
+    """Weights for the control and the undecided arms. These are equal, so that easy verdicts come first."""
+    others = np.arange(undecided.shape[-1]) != rules.control
+    return np.where(others, undecided, np.sqrt((undecided & others).sum(axis=-1, keepdims=True)))
 
 
 def spread(pulls: np.ndarray, weights: np.ndarray, samples: int) -> np.ndarray:

@@ -104,8 +104,3 @@ class Rules:
         """The arms that certainly differ from the control at some level."""
         s, n, t, m, sharp = self._beside_control(table)
         return (self._gaps.ahead(s, n, t, m, sharp) | self._gaps.ahead(t, m, s, n, sharp)).any(axis=0)
-
-    def widest_gaps(self, table: Table) -> np.ndarray:
-        """How far each arm's share is from the control's, at the level where that is furthest."""
-        s, n, t, m, _ = self._beside_control(table)
-        return np.abs(share(s, n) - share(t, m)).max(axis=0, initial=0)
