@@ -10,7 +10,7 @@ from matplotlib.image import imread
 import qmab_jax as qm
 from qmab_jax._cli.app import main
 from qmab_jax._cli.compare_text import saving_sentence
-from qmab_jax._compare import files, lineup
+from qmab_jax._compare import contest, lineup, picture, workload
 from qmab_jax._policies.registry import POLICIES
 
 DATA = Path(__file__).resolve().parents[1] / "../shared/data"
@@ -33,7 +33,7 @@ def compare(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def no_files(monkeypatch):
     """Drawing takes a second, which only the tests of the files need to spend."""
-    monkeypatch.setattr(files, "save_all", lambda folder, *_: [folder / files.PICTURE])
+    monkeypatch.setattr(picture, "draw", lambda *arguments: arguments[-1])
 
 
 def test_the_built_in_trial_as_json_agrees_with_its_saved_datasets(compare):
@@ -58,6 +58,12 @@ def test_the_built_in_trial_as_json_agrees_with_its_saved_datasets(compare):
     qpac, qlucb = (float(qm.load(f"qmab-out/{name}.nc").samples.mean()) for name in ("QPAC", "QLUCB"))
     assert scores["QLUCB"]["times_fewer_than_qpac"] == pytest.approx(qpac / qlucb)
     assert scores["QPAC"]["stopped"] == scores["QLUCB"]["stopped"] == 1
+    taken = sorted(qm.load("qmab-out/QLUCB.nc").samples.values.tolist())
+    assert [scores["QLUCB"][key] for key in ("median", "percentile_90", "most")] == [
+        round((taken[7] + taken[8]) / 2),
+        pytest.approx((taken[13] + taken[14]) / 2, abs=0.51),
+        taken[15],
+    ]
     assert all(Path(path).is_file() for path in report["files"])
     assert imread("qmab-out/compare.png").std() > 0
 
@@ -70,7 +76,8 @@ def test_the_built_in_trial_as_text(compare):
     assert "Best by the median: Streptomycin" in out
     assert float(re.search(r"QLUCB needed ([\d.]+) times fewer samples than QPAC", out)[1]) > 5
     assert "Regret" not in out
-    assert "Running QPAC" in err
+    assert re.search(r"Mean +Median +90th percentile +Most", out) and "interval" not in out
+    assert "Running QPAC" in err and "long comparison" not in err
     assert {path.name for path in Path("new/folder").iterdir()} == {"compare.png", "QPAC.nc", "QLUCB.nc"}
 
 
@@ -83,6 +90,22 @@ def test_runs_that_hit_the_budget_are_reported_and_qualify_the_ratio(compare):
     out = " ".join(compare(*both, "--budget", "10")[1].split())
     assert "QLUCB hit the budget of 10 samples in 16 of 16 runs" in out
     assert "times fewer" not in out
+
+
+def test_a_long_comparison_says_so_before_any_policy_runs(compare, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(contest, "play", interrupted)
+    monkeypatch.setattr(workload, "cores", lambda: 2)
+    Path("many.csv").write_text("arm,stars\n" + "".join(f"item {n},{n % 5}\n" for n in range(1000)))
+    _, out, err = compare("many.csv", "--policy", "QUCB", "--policy", "QLUCB", "--json")
+    # 128 runs of 10,000 pulls, and 128 of 200 pulls an arm.
+    assert (
+        "27,000,000 pulls on 1,000 arms and 5 levels, which may take from 30 seconds to 6 minutes"
+        in " ".join(err.split())
+    )
+    assert out == "" and err.index("--runs") < err.index("Running")
 
 
 def test_a_ratio_is_never_overstated():

@@ -1,12 +1,13 @@
 """qmab compare: how the policies would do on ratings like those in a file."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from . import file_options as flags
-from .output import print_json, print_note, print_text, ratings_json
+from .output import print_json, print_note, print_text, ratings_json, report_paths, write_picture
 
 FileArgument = Annotated[
     Path | None, Argument(metavar="[FILE]", help="Ratings. Without it, the 1948 streptomycin trial.")
@@ -41,9 +42,9 @@ def compare(
     Shows each arm's counts and quantile, each policy's regret, and the samples it takes to name a best
     arm. Saves a plot and the datasets.
     """
-    from qmab_jax import Categorical, Ordinal
+    from qmab_jax import Categorical, Ordinal, save
 
-    from .._compare import contest, lineup, streptomycin
+    from .._compare import contest, lineup, streptomycin, workload
     from . import compare_text as text
 
     if file is not None:
@@ -61,7 +62,9 @@ def compare(
     policies = lineup.policies_named(
         names, tau=tau, epsilon=epsilon, delta=delta, budget=min(horizon, budget)
     )
-    folder = _make_folder(out or Path())
+    saved = ["compare.png", *(f"{type(player).__name__}.nc" for player in policies)]
+    paths = report_paths(out or Path(), saved, file)
+    work = workload.estimate(policies, len(ratings.arms), len(ratings.levels), rules)
 
     quantiles, best = bandit.quantiles(tau).tolist(), bandit.optimal(tau).nonzero()[0].tolist()
     if not as_json:
@@ -69,6 +72,8 @@ def compare(
             print_text(f"{streptomycin.CREDIT}\n")
         text.print_ratings(ratings, quantiles, best, tau)
 
+    if work.most_seconds > workload.LONG_SECONDS:
+        print_note(text.long_run_warning(work, ratings))
     entries = []
     for number, player in enumerate(policies, start=1):
         print_note(f"[{number}/{len(policies)}] Running {type(player).__name__}")
@@ -76,24 +81,18 @@ def compare(
     if not as_json:
         text.print_entries(entries, rules)
 
-    from .._compare.files import save_all
+    from .._compare.picture import draw
 
-    paths = save_all(folder, bandit, entries, rules)
+    for entry, path in zip(entries, paths[1:], strict=True):
+        save(entry.result, path)
+    write_picture(partial(draw, bandit, entries, rules), paths[0])
     if as_json:
         savings = contest.savings_over_qpac(entries)
         scores = [entry.as_json() for entry in entries]
         for score in scores:
             if score["name"] in savings:
                 score["times_fewer_than_qpac"] = savings[score["name"]]
-        print_json(
-            {**ratings_json(ratings, quantiles, best), "policies": scores, **vars(rules), "files": paths}
-        )
+        report = {**ratings_json(ratings, quantiles, best), "policies": scores, **vars(rules), "files": paths}
+        print_json(report | {"cautions": list(ratings.cautions), "notes": ratings.remarks()})
     else:
         text.print_saved(paths)
-
-
-def _make_folder(folder: Path) -> Path:
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"--out must be a folder, and {folder} is a file")
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._compare.contest import Entry, Rules, savings_over_qpac
+from .._compare.workload import Workload
+from .._decide.phrases import counted, quantile_name
 from .._ratings import Ratings
 from .output import print_table, print_text
 
@@ -34,7 +36,7 @@ def _share(share: float) -> str:
 
 def print_ratings(ratings: Ratings, quantiles: Sequence[int], best: Sequence[int], tau: float) -> None:
     shown = len(ratings.levels) if len(ratings.levels) <= _MOST_LEVEL_COLUMNS else 0
-    judged_by = "median" if tau == 0.5 else f"{tau:g}-quantile"
+    judged_by = quantile_name(tau)
     labels = [ratings.levels[quantile] for quantile in quantiles]
     rows = [
         [name, *(f"{count:,}" for count in counts[:shown]), f"{sum(counts):,}", label]
@@ -45,6 +47,27 @@ def print_ratings(ratings: Ratings, quantiles: Sequence[int], best: Sequence[int
     print_text()
     tie = f" ({len(best)} arms tie)" if len(best) > 1 else ""
     _paragraph(f"Best by the {judged_by}{tie}: {', '.join(ratings.arms[arm] for arm in best)}")
+    for caution in ratings.cautions:
+        _paragraph(f"Caution: {caution}")
+
+
+def _duration(seconds: float) -> str:
+    """To one digit, which is all that a guess deserves."""
+    unit, size = ("hour", 3600) if seconds >= 3600 else ("minute", 60) if seconds >= 60 else ("second", 1)
+    return counted(round(float(f"{seconds / size:.1g}")), unit)
+
+
+def long_run_warning(work: Workload, ratings: Ratings) -> str:
+    least, most = _duration(work.least_seconds), _duration(work.most_seconds)
+    pulls = float(f"{work.pulls:.2g}")
+    return textwrap.fill(
+        f"This is a long comparison: about {pulls:,.0f} pulls on {len(ratings.arms):,} arms "
+        f"and {len(ratings.levels):,} levels, which may take from {least} to {most}. "
+        "To shorten it, lower --runs, --horizon or --budget, name fewer policies with --policy, "
+        "or keep fewer arms with --min-ratings.",
+        _WIDTH,
+        break_on_hyphens=False,
+    )
 
 
 def print_entries(entries: list[Entry], rules: Rules) -> None:
@@ -61,7 +84,7 @@ def print_entries(entries: list[Entry], rules: Rules) -> None:
 
 def _print_regret(entries: list[Entry], rules: Rules) -> None:
     print_table(
-        ["Policy", "Regret", "95% interval", "Pulls without regret"],
+        ["Policy", "Regret", "95% interval of the mean", "Pulls without regret"],
         [[one.name, _figure(one.mean), _interval(one), _share(one.shares["accuracy"])] for one in entries],
         title=f"Quantile regret: good outcomes lost to learning in {rules.horizon:,} pulls (lower is better)",
     )
@@ -69,13 +92,21 @@ def _print_regret(entries: list[Entry], rules: Rules) -> None:
 
 def _print_samples(entries: list[Entry], rules: Rules) -> None:
     print_table(
-        ["Policy", "Samples", "95% interval", "Stopped", "Right"],
-        [[one.name, _figure(one.mean), _interval(one), *map(_share, one.shares.values())] for one in entries],
-        title=f"Samples to name a best arm (epsilon {rules.epsilon:g}, delta {rules.delta:g})",
+        ["Policy", "Mean", "Median", "90th percentile", "Most", "Stopped", "Right"],
+        [
+            [
+                one.name,
+                _figure(one.mean),
+                *map("{:,}".format, one.spread.values()),
+                *map(_share, one.shares.values()),
+            ]
+            for one in entries
+        ],
+        title=f"Samples to name a good enough arm (epsilon {rules.epsilon:g}, delta {rules.delta:g})",
     )
     remarks = [
         f"{entry.name} hit the budget of {rules.budget:,} samples in {entry.unfinished:,} of {rules.runs:,} "
-        "runs, so it needs more than its mean shows. Raise --budget or --epsilon."
+        "runs, so it needs more than the table shows. Raise --budget or --epsilon."
         for entry in entries
         if entry.unfinished
     ]

@@ -61,6 +61,12 @@ class Entry:
         """The identification runs that hit the budget."""
         return int((~self.result.stopped).sum())
 
+    @property
+    def spread(self) -> dict[str, int]:
+        """The median, the 90th percentile and the greatest of the identification runs' samples."""
+        taken = np.quantile(self.result.samples.values, [0.5, 0.9, 1])
+        return dict(zip(("median", "percentile_90", "most"), map(round, taken.tolist()), strict=True))
+
     def as_json(self) -> dict[str, Any]:
         measure = "samples" if self.identifies else "regret"
         return {
@@ -70,6 +76,7 @@ class Entry:
             measure: self.mean,
             "interval": [self.mean - self.margin, self.mean + self.margin],
             **self.shares,
+            **(self.spread if self.identifies else {}),
         }
 
 
