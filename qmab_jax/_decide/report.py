@@ -172,7 +172,9 @@ class Decision:
             picture.Arm(arm.name, self.standing[arm.name], arm._received) for arm in arms[: picture.MOST_ARMS]
         ]
         sure = confidence(self.delta)
-        left, right = picture.frame(figure, prefix + self.headline, rows, len(arms))
+        left, right = picture.frame(
+            figure, prefix + self.headline, self.cautions, rows, len(arms), self._phrases.values()
+        )
         picture.ratings(left, rows, self.levels, self._cut, self._phrases.get(self.level))
         if self.against_control:
             gaps = {

@@ -1,13 +1,13 @@
 """The picture of a decision: its verdict, each arm's ratings, and the intervals behind the verdict."""
 
 import textwrap
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.patches import Patch
 
 from .style import GREY, PALETTE, as_text
@@ -17,6 +17,7 @@ MOST_ARMS = 50
 _MOST_LEVEL_LABELS = 11
 _MOST_BANDS = 50
 _MOST_GAP_ROWS = 12
+_MOST_CAUTIONS = 3
 _AHEAD, _BEHIND = PALETTE[:2]
 _BAR = 0.62
 _LEAST_LABELLED_SHARE = 0.05  # Of the width of the axes.
@@ -36,17 +37,38 @@ class Gap(NamedTuple):
     upper: float
 
 
-def frame(figure: Figure, headline: str, arms: Sequence[Arm], of: int) -> tuple[Axes, Axes]:
-    """Size an empty figure for the best of so many arms, and give its two axes."""
+def frame(
+    figure: Figure,
+    headline: str,
+    cautions: Sequence[str],
+    arms: Sequence[Arm],
+    of: int,
+    phrases: Iterable[str],
+) -> tuple[Axes, Axes]:
+    """Size an empty figure for the best of so many arms, and give its two axes.
+
+    `phrases` name the levels, and need room if the gaps at all of them are shown.
+    """
     longest = max(len(as_text(arm.name)) for arm in arms)
+    longest += max((len(as_text(phrase)) for phrase in phrases), default=0) if of == 2 else 0
     width = 9.6 + 0.085 * longest
     lines = textwrap.wrap(as_text(headline, longest=400), int(8.6 * width), break_on_hyphens=False)
     if len(arms) < of:
         lines.append(f"The best {len(arms)} of {of:,} arms")
-    figure.set_layout_engine("constrained", h_pad=0.08, wspace=0.05)
-    figure.set_size_inches(width, 2.3 + 0.25 * len(lines) + (0.5 if len(arms) <= 8 else 0.36) * len(arms))
+    figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.1, wspace=0.05)
+    warned = [f"Caution: {as_text(caution, longest=400)}" for caution in cautions[:_MOST_CAUTIONS]]
+    if len(cautions) > _MOST_CAUTIONS:
+        warned.append(f"The report has {len(cautions) - _MOST_CAUTIONS} more.")
+    warned = [line for one in warned for line in textwrap.wrap(one, int(12 * width), break_on_hyphens=False)]
+    heights = [0.17 * len(warned), 1 + (0.5 if len(arms) <= 8 else 0.36) * len(arms)]
+    figure.set_size_inches(width, 1.3 + 0.25 * len(lines) + sum(heights))
     figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=13)
-    left, right = figure.subplots(1, 2, width_ratios=[5, 3])
+    body: FigureBase = figure
+    if warned:
+        grid = figure.add_gridspec(2, height_ratios=[heights[0], heights[1] + 0.8])
+        top, body = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+        top.text(0.01, 1, "\n".join(warned), va="top", size=9, color=_BEHIND)
+    left, right = body.subplots(1, 2, width_ratios=[5, 3])
     for ax in (left, right):
         ax.set(ylim=(len(arms) - 0.45, -0.55), yticks=[], axisbelow=True)
         ax.spines[["top", "right", "left"]].set_visible(False)
