@@ -70,8 +70,7 @@ def decide_on_files(folder: Path) -> None:
         taken.append(decide_on(file))
         report(f"qmab decide, {rows:,} rows", taken[-1])
         if rows == 1_000_000:
-            # At ε = 0 nothing is certified, so the next samples have to be worked out.
-            report("  with --next 1000", decide_on(file, "--epsilon", 0, "--next", 1000))
+            report("  with --next 1000", decide_on(file, "--next", 1000))
     slope, start = np.polyfit(ROWS, taken, 1)
     report("  fitted line: start-up", start)
     report("  fitted line: each million rows", slope * 1e6)

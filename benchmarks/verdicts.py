@@ -3,7 +3,9 @@
 Run it as `python -m benchmarks.verdicts`. Every figure is seeded, and none is a timing.
 """
 
+import itertools
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -80,6 +82,15 @@ def opposed() -> Callable[[int, int], np.ndarray]:
     return lambda studies, n: np.concatenate([one := draw(studies, n), one[..., ::-1]], axis=1)
 
 
+def any_claim_out_of_step(rules: Rules, looks: np.ndarray) -> np.ndarray:
+    """Whether identical arms get a verdict at any pair of sizes: the worst that late answers could bring."""
+    draw, claimed = independent([FLAT] * 2), np.zeros(RUNS, bool)
+    counts = np.cumsum([draw(RUNS, batch) for batch in np.diff(looks, prepend=0)], axis=0)
+    for first, second in itertools.product(counts[:, :, 0], counts[:, :, 1]):
+        claimed |= rules.has_verdict(Table.of_counts(np.stack([first, second], axis=1))).any(axis=-1)
+    return claimed
+
+
 def errors() -> None:
     looks = np.unique(np.geomspace(5, 20_000, 200).astype(int))
     print(f"Identical arms: any winner or verdict in {len(looks)} looks up to {looks[-1]:,} ratings an arm")
@@ -95,6 +106,8 @@ def errors() -> None:
     for name, (rules, draw) in cases.items():
         first = first_claims(lambda counts, rules=rules: any_claim(rules, counts), draw, looks)
         print(f"  {name:<48}{np.isfinite(first).mean():>7.2%}", flush=True)
+    out_of_step = any_claim_out_of_step(rules_for(2, good=4), looks[::3]).mean()
+    print(f"  {f'2 arms, good 4, any pair of {len(looks[::3])} sizes':<48}{out_of_step:>7.2%}", flush=True)
     peeking = first_claims(mann_whitney, independent([FLAT] * 2), looks)
     print(f"  {'2 arms, flat, Mann–Whitney at every look':<48}{np.isfinite(peeking).mean():>7.2%}")
     print("Identical arms: any winner or verdict in one final look")
@@ -115,31 +128,25 @@ def ratings_for_power(claims: Callable[[np.ndarray], np.ndarray], shares: object
     return near
 
 
-def power() -> None:
+def power(problems: dict[str, object] = PROBLEMS) -> None:
     print("Ratings an arm for 80% power, and their ratio to Mann–Whitney's")
     looks = np.unique(np.geomspace(5, 100_000, 200).astype(int))
-    ways = {
-        "final": rules_for(2, final=True),
-        "default": rules_for(2),
-        "shared": rules_for(2, shared_raters=True),
-    }
-    for problem, shares in PROBLEMS.items():
+    for problem, shares in problems.items():
         rough = np.median(first_claims(mann_whitney, independent(shares), looks))
         yardstick = ratings_for_power(
             mann_whitney, shares, ratings_for_power(mann_whitney, shares, 4 * rough)
         )
+        needed = {}
+        for way, shared in (("shared raters", True), ("separate raters", False)):
+            claims = partial(any_claim, rules_for(2, shared_raters=shared))
+            looking = np.quantile(first_claims(claims, independent(shares), looks), 0.8)
+            needed[f"{way}, one look"] = ratings_for_power(claims, shares, looking)
+            needed[f"{way}, a look at every 5% more"] = looking
+        final = partial(any_claim, rules_for(2, final=True))
+        needed["final"] = ratings_for_power(final, shares, min(yardstick, 0.6 * looking))
         print(f"  {problem}: Mann–Whitney {yardstick:,.0f}")
-        for way, rules in ways.items():
-
-            def claims(counts: np.ndarray, rules: Rules = rules) -> np.ndarray:
-                return any_claim(rules, counts)
-
-            line, near = "", yardstick
-            if way != "final":
-                near = np.quantile(first_claims(claims, independent(shares), looks), 0.8)
-                line = f"; looking at every 5% more {near:,.0f} ({near / yardstick:.2f}x)"
-            once = ratings_for_power(claims, shares, near)
-            print(f"    {way:<8} one look {once:,.0f} ({once / yardstick:.2f}x){line}", flush=True)
+        for way, ratings in needed.items():
+            print(f"    {way:<46}{ratings:>7,.0f} ({ratings / yardstick:.2f}x)", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Intervals for a share, and for the difference of two, that hold at every look. NumPy, on the host.
 
-They rest on the two-sided beta-binomial mixture of Howard and Ramdas (Bernoulli, 2022). docs/deciding.md has
+They rest on the two-sided beta-binomial mixture of Howard and Ramdas (Bernoulli, 2022). docs/verdicts.md has
 the proofs. `s` of `n` ratings reach some level; where there is a second arm, `t` of its `m` do.
 """
 
