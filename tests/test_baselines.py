@@ -14,9 +14,12 @@ import jax
 from benchmarks import baselines
 from benchmarks.baselines.thompson import thompson_choice
 from tests import reference
+from tests.reference.imed import imed_indices
+from tests.reference.thrifty import thrifty_qlucb
 
 ARMS, LEVELS = 4, 5
-ENDS = (0, LEVELS - 1)
+ENDS, REAL_ENDS = (0, LEVELS - 1), (-np.inf, np.inf)
+MEAN, STD = np.array([0.3, 0, 0.5, -0.4]), np.array([1, 2, 0.7, 1])
 
 
 def random_cdf(seed):
@@ -38,6 +41,27 @@ class Rewards:
 
     def draw(self, arm):
         return int((self.stream.random() >= self.cdf[arm, :-1]).sum())
+
+
+class GaussianRewards(Rewards):
+    def __init__(self, seed):
+        self.stream = np.random.default_rng(seed)
+
+    def __len__(self):
+        return ARMS
+
+    def draw(self, arm):
+        return float(np.float32(MEAN[arm] + STD[arm] * self.stream.standard_normal()))
+
+
+def on_gaussian_arms(loop, seed, **options):
+    return lambda *arguments: loop(MEAN, STD, *arguments, np.random.default_rng(seed), **options)
+
+
+def imed_scores(samples, ends, tau):
+    if not all(samples):
+        return np.array([not sample for sample in samples])
+    return -imed_indices(samples, ends, tau, 1, range(ARMS))[1]
 
 
 def seeded(seed, loop, *arguments):
@@ -68,13 +92,28 @@ def proportional_pulls(stream, draw, beta, horizon):
 @pytest.mark.parametrize(("seed", "tau"), [(0, 0.1), (1, 0.3), (2, 0.5), (3, 0.9)])
 @pytest.mark.parametrize(
     ("loop", "scores"),
-    [(baselines.qucb_pulls, reference.qucb_scores), (baselines.klqucb_pulls, reference.klqucb_scores)],
-    ids=["QUCB", "KL-QUCB"],
+    [
+        (baselines.qucb_pulls, reference.qucb_scores),
+        (baselines.klqucb_pulls, reference.klqucb_scores),
+        (baselines.imed_pulls, imed_scores),
+    ],
+    ids=["QUCB", "KL-QUCB", "IMED"],
 )
 def test_quantile_index_loops_follow_the_reference(loop, scores, seed, tau):
     cdf = random_cdf(seed)
     draw = Rewards(cdf, seed).draw
     assert_always_pulls_a_top_scorer(loop, (cdf, tau), draw, lambda seen: scores(seen, ENDS, tau), seed)
+
+
+@pytest.mark.parametrize(("seed", "tau"), [(0, 0.1), (1, 0.3), (2, 0.5), (3, 0.9)])
+@pytest.mark.parametrize(
+    ("loop", "scores"),
+    [(baselines.qucb_gaussian_pulls, reference.qucb_scores), (baselines.imed_gaussian_pulls, imed_scores)],
+    ids=["QUCB", "IMED"],
+)
+def test_quantile_index_loops_follow_the_reference_on_gaussian_arms(loop, scores, seed, tau):
+    loop, draw = on_gaussian_arms(loop, seed), GaussianRewards(seed).draw
+    assert_always_pulls_a_top_scorer(loop, (tau,), draw, lambda seen: scores(seen, REAL_ENDS, tau), seed, 800)
 
 
 def test_ucb1_loop_follows_the_reference():
@@ -98,6 +137,43 @@ def test_qlucb_loop_makes_the_reference_pulls(seed, tau, budget):
     cdf, tables = random_cdf(seed), baselines.threshold_tables(ARMS, tau, 0.1, 0.05, budget)
     expected = reference.qlucb(Rewards(cdf, seed), ENDS, tau, 0.1, 0.05, budget=budget)
     assert list(seeded(seed, baselines.qlucb_pulls, cdf, tau, 0.1, *tables, budget)) == list(expected.pulls)
+
+
+@pytest.mark.parametrize("budget", [150, 5_000])
+@pytest.mark.parametrize(("seed", "tau"), [(0, 0.1), (1, 0.3), (2, 0.5), (3, 0.9)])
+def test_thrifty_loop_makes_the_reference_pulls(seed, tau, budget):
+    cdf, tables = random_cdf(seed), baselines.thrifty_tables(ARMS, tau, 0.05, 0.05, budget)
+    expected = thrifty_qlucb(Rewards(cdf, seed), ENDS, tau, 0.05, 0.05, budget=budget)
+    assert list(seeded(seed, baselines.thrifty_pulls, cdf, tau, 0.05, *tables, budget)) == list(
+        expected.pulls
+    )
+
+
+@pytest.mark.parametrize("stop", ["paper", "rivals"])
+@pytest.mark.parametrize(("seed", "tau", "budget"), [(0, 0.2, 20_000), (1, 0.3, 150), (2, 0.5, 20_000)])
+def test_qpac_loop_makes_the_reference_pulls_on_gaussian_arms(seed, tau, budget, stop):
+    expected = reference.qpac(GaussianRewards(seed), REAL_ENDS, tau, 0.15, 0.05, stop, budget)
+    loop = on_gaussian_arms(baselines.qpac_gaussian_pulls, seed, rivals=stop == "rivals")
+    assert list(loop(tau, 0.15, 0.05, budget)) == list(expected.pulls)
+    assert expected.stopped == (budget > 150)
+
+
+@pytest.mark.parametrize(
+    ("seed", "tau", "budget"), [(0, 0.1, 5_000), (1, 0.3, 150), (2, 0.5, 5_000), (3, 0.9, 5_000)]
+)
+@pytest.mark.parametrize(
+    ("loop", "tables", "rule"),
+    [
+        (baselines.qlucb_gaussian_pulls, baselines.threshold_tables, reference.qlucb),
+        (baselines.thrifty_gaussian_pulls, baselines.thrifty_tables, thrifty_qlucb),
+    ],
+    ids=["QLUCB", "Thrifty"],
+)
+def test_certifying_loops_make_the_reference_pulls_on_gaussian_arms(loop, tables, rule, seed, tau, budget):
+    expected = rule(GaussianRewards(seed), REAL_ENDS, tau, 0.05, 0.05, budget=budget)
+    pulls = on_gaussian_arms(loop, seed)(tau, 0.05, *tables(ARMS, tau, 0.05, 0.05, budget), budget)
+    assert list(pulls) == list(expected.pulls)
+    assert expected.stopped == (budget > 150)
 
 
 @pytest.mark.parametrize(

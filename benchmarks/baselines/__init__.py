@@ -1,32 +1,43 @@
 """What an expert would write without this library. Its speed is stated against these.
 
 The numba loops play one run a call and return the pulls of each arm. `cdf` is `[arms, levels]`, the
-cumulative probabilities of each arm, and `below[k, x]` counts arm k's rewards under level x. The loops trust
-their arguments, need two arms and two levels at least, and leave ties to the arms' positions.
+cumulative probabilities of each arm, and `below[k, x]` counts arm k's rewards under level x. Gaussian arms
+are given by `mean` and `std`. The loops trust their arguments, need two arms and two levels at least, and
+leave ties to the arms' positions.
 """
 
 from .fractional import fractional_finite_pulls, fractional_gaussian_pulls
+from .imed import imed_gaussian_pulls, imed_pulls
 from .klqucb import klqucb_pulls
-from .mixture import threshold_tables
+from .mixture import threshold_tables, thrifty_tables
 from .plain_jax import plain_jax_qucb_pulls
-from .qlucb import qlucb_pulls
-from .qpac import qpac_pulls
-from .qucb import qucb_pulls
+from .qlucb import qlucb_gaussian_pulls, qlucb_pulls
+from .qpac import qpac_gaussian_pulls, qpac_pulls
+from .qucb import qucb_gaussian_pulls, qucb_pulls
 from .seeding import seed_numba
 from .thompson import thompson_pulls
+from .thrifty import thrifty_gaussian_pulls, thrifty_pulls
 from .ucb1 import numpy_ucb1_pulls, ucb1_pulls
 
 __all__ = [
     "fractional_finite_pulls",
     "fractional_gaussian_pulls",
+    "imed_gaussian_pulls",
+    "imed_pulls",
     "klqucb_pulls",
     "numpy_ucb1_pulls",
     "plain_jax_qucb_pulls",
+    "qlucb_gaussian_pulls",
     "qlucb_pulls",
+    "qpac_gaussian_pulls",
     "qpac_pulls",
+    "qucb_gaussian_pulls",
     "qucb_pulls",
     "seed_numba",
     "thompson_pulls",
     "threshold_tables",
+    "thrifty_gaussian_pulls",
+    "thrifty_pulls",
+    "thrifty_tables",
     "ucb1_pulls",
 ]

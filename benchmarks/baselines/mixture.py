@@ -1,4 +1,4 @@
-"""The mixture thresholds that the QLUCB loop looks up."""
+"""The mixture thresholds that the QLUCB and ThriftyQLUCB loops look up."""
 
 import numpy as np
 from scipy.special import betainc, betaln
@@ -13,6 +13,14 @@ def threshold_tables(
     """The counts that QLUCB's upper and lower bounds need after n = 0 ... budget pulls."""
     alpha = delta / arms
     return _table(tau, alpha, tuned_for, budget), _table(1 - tau - epsilon, alpha, tuned_for, budget)
+
+
+def thrifty_tables(
+    arms: int, tau: float, epsilon: float, delta: float, budget: int, tuned_for: float = 100
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for ThriftyQLUCB, which splits delta in another way."""
+    above, below = delta / 2, delta / 2 / (arms - 1)
+    return _table(tau, above, tuned_for, budget), _table(1 - tau - epsilon, below, tuned_for, budget)
 
 
 def _table(p: float, alpha: float, tuned_for: float, largest: int) -> np.ndarray:

@@ -1,7 +1,9 @@
-"""QUCB with alpha = 2 as a scalar loop."""
+"""QUCB with alpha = 2 as scalar loops."""
 
 import numpy as np
 from numba import njit
+
+from .sorted_rewards import FAR, count_below, insert, no_rewards, ranked
 
 
 @njit(fastmath=True)
@@ -32,6 +34,34 @@ def qucb_pulls(cdf: np.ndarray, tau: float, horizon: int) -> np.ndarray:
         for x in range(levels + 1):
             below[arm, x] += reward < x
         pulls[arm] += 1
+        per_pull[arm] = 1 / pulls[arm]
+        per_root[arm] = np.sqrt(per_pull[arm])
+    return pulls
+
+
+@njit(fastmath=True, error_model="numpy")
+def qucb_gaussian_pulls(
+    mean: np.ndarray, std: np.ndarray, tau: float, horizon: int, rng: np.random.Generator
+) -> np.ndarray:
+    arms = len(mean)
+    rewards, first, pulls = no_rewards(arms, horizon)
+    below, per_pull, per_root = np.zeros(arms, np.int64), np.zeros(arms), np.zeros(arms)
+    for t in range(horizon):
+        arm = t
+        if t >= arms:
+            width, target, lowest = np.sqrt(2 * np.log(t)), -FAR, FAR
+            for k in range(arms):
+                rank = int(np.ceil((tau + width * per_root[k]) * pulls[k]))
+                target = max(target, ranked(rewards, k, first[k], pulls[k], rank))
+            for k in range(arms):
+                share = 1.0
+                if target < FAR:  # The fingers stay behind when the target leaps to the top.
+                    below[k] = count_below(rewards, k, first[k], pulls[k], target, below[k])
+                    share = below[k] * per_pull[k]
+                bound = share - width * per_root[k]
+                if bound < lowest:
+                    lowest, arm = bound, k
+        insert(rewards, first, pulls, arm, mean[arm] + std[arm] * rng.standard_normal())
         per_pull[arm] = 1 / pulls[arm]
         per_root[arm] = np.sqrt(per_pull[arm])
     return pulls
