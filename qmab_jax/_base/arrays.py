@@ -1,9 +1,14 @@
-"""Indexing for code whose indices are never negative, and so needs none of NumPy's wrapping."""
+"""Reading and changing large arrays in place. No index wraps around, as a negative one does in NumPy."""
 
+from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
+
+from .jax_settings import lenient
 
 
 def entries(array: Any, index: Any) -> Array:
@@ -19,3 +24,22 @@ def with_entries(array: Array, index: Any, values: Any) -> Array:
 def with_added(array: Array, index: Any, values: Any) -> Array:
     """`array` with `values` added at `index`. An index out of range changes nothing."""
     return array.at[index].add(values, mode="drop", wrap_negative_indices=False)
+
+
+def skipped_unless(wanted: Array, change: Callable[..., Any], value: Any, *arguments: Any) -> Any:
+    """`change(wanted, value, *arguments)`, which leaves `value` as it is unless it is wanted.
+
+    One run skips the work. Under `vmap` all runs do it, since choosing between two values would copy them.
+    """
+
+    @jax.custom_batching.custom_vmap
+    def skipping(*given: Any) -> Any:
+        return lax.cond(given[0], lambda: change(np.True_, *given[1:]), lambda: given[1])
+
+    @skipping.def_vmap
+    def together(runs: int, batched: Any, *given: Any) -> Any:
+        axes = tuple(jax.tree.map(lambda is_batched: 0 if is_batched else None, batched))
+        changed = jax.vmap(lenient(change), axes, axis_size=runs)(*given)
+        return changed, jax.tree.map(lambda _: True, changed)
+
+    return skipping(wanted, value, *arguments)

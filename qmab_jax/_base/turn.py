@@ -65,8 +65,12 @@ class Turn(Struct):
         first = self._order[:, None] < self._order
         return ((score[:, None] > score) | ((score[:, None] == score) & first)).sum(0, dtype=np.int32)
 
-    def draw(self, log_weights: Array) -> Array:
-        """An arm drawn in proportion to exp(log_weights), or uniformly if every weight is 0."""
+    def draw(self, log_weights: Array | None = None) -> Array:
+        """An arm drawn in proportion to exp(log_weights), or uniformly if there is no weight above 0."""
+        arms, chance = len(self._order), unit_interval(self._noise.bits(POLICY_SLOTS))
+        if log_weights is None and self._available is None:
+            return jnp.minimum((chance * arms).astype(np.int32), arms - 1)
+        log_weights = jnp.zeros(arms, np.float32) if log_weights is None else log_weights
         log_weights = self._by_arm("log_weights", log_weights)
         if self._available is not None:
             log_weights = jnp.where(self._available, log_weights, -jnp.inf)
@@ -74,7 +78,7 @@ class Turn(Struct):
         weights = jnp.where(log_weights == peak, 1, jnp.exp(log_weights - peak))
         weights = weights if self._available is None else weights * self._available
         running = weights.cumsum()
-        begun = running - weights <= unit_interval(self._noise.bits(POLICY_SLOTS)) * running[-1]
+        begun = running - weights <= chance * running[-1]
         return jnp.where(begun & (weights > 0), positions(len(weights)), 0).max()
 
     def uniform(self) -> Array:

@@ -12,6 +12,7 @@ from .._base.arrays import entries
 from .._base.choice import as_slots, only_if, positions
 from .._base.noise import REWARD_SLOTS, Noise, run_key
 from .._base.turn import Turn, random_order
+from .compiler.hints import holds_in_some_run
 from .player import Memory, Player, blank_turn, is_store
 
 # A run's status.
@@ -134,23 +135,28 @@ def _rounds_apart(options: Options, run: Run, shared: Shared, rounds: Array, lim
             return after._replace(t=run.t + size, round=run.round + 1)
 
         going = run.status == GOING
-        if options.lockstep:
+        if options.lockstep or run.memory.tally is None:
             return count + 1, _kept_unless(going, pulled(only_if(going, choice)), run)
         return count + 1, lax.cond(going, lambda: pulled(choice), lambda: run)
 
     def unfinished(so_far: tuple[Array, Run]) -> Array:
-        return so_far[0] < rounds if options.lockstep else (so_far[0] < rounds) & (so_far[1].status == GOING)
+        return (
+            so_far[0] < rounds
+            if options.lockstep
+            else (so_far[0] < rounds) & holds_in_some_run(so_far[1].status == GOING)
+        )
 
     awake = run._replace(status=jnp.where(run.status == AT_LIMIT, GOING, run.status))
     return lax.while_loop(unfinished, one_round, (jnp.int32(0), awake))[1]
 
 
 def _kept_unless(going: Array, new: Run, old: Run) -> Run:
-    """A long store is too costly to select from, and ignores a round with no pull by itself."""
+    """A store ignores a round with no pull. A policy's own update may not, unless its store is a long one."""
+
+    def looks_after_itself(node: Any) -> bool:
+        return node.tally is None if isinstance(node, Memory) else is_store(node) and node._grows
 
     def chosen(new: Any, old: Any) -> Any:
-        if new is old or (is_store(new) and new._grows):
-            return new
-        return jax.tree.map(lambda after, before: jnp.where(going, after, before), new, old)
+        return new if new is old or looks_after_itself(new) else jnp.where(going, new, old)
 
-    return jax.tree.map(chosen, new, old, is_leaf=is_store)
+    return jax.tree.map(chosen, new, old, is_leaf=looks_after_itself)

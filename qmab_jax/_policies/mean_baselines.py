@@ -1,5 +1,7 @@
 """The classical regret baselines, which judge an arm by the mean of its rewards' values."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -14,16 +16,20 @@ class _MeanPolicy(Policy):
     def init(self) -> Store:
         return mean_store(self.setting)
 
+    def summarise_arms(self, store: Store) -> Any:
+        return store.mean()
+
 
 class UCB1(_MeanPolicy):
     """Pulls argmax mean_k + sqrt(2 ln t / n_k) (Auer, Cesa-Bianchi and Fischer, 2002)."""
 
-    def summarise_arms(self, store: Store) -> Array:
-        return jnp.sqrt(1 / jnp.maximum(store.pulls, 1))
+    def summarise_arms(self, store: Store) -> tuple[Array, Array]:
+        per_root = jnp.sqrt(1 / jnp.maximum(store.pulls, 1))
+        return store.mean(per_root), per_root
 
     def select(self, state: Store, turn: Turn) -> Array:
-        per_root = self.arm_summary(state)
-        arm = turn.highest(state.mean(per_root) + jnp.sqrt(2 * jnp.log(jnp.maximum(turn.t, 1))) * per_root)
+        means, per_root = self.arm_summary(state)
+        arm = turn.highest(means + jnp.sqrt(2 * jnp.log(jnp.maximum(turn.t, 1))) * per_root)
         return turn.each_arm_once(state.pulls, then=arm)
 
 
@@ -36,8 +42,8 @@ class EpsilonGreedy(_MeanPolicy):
         self.require_number("epsilon", 0, 1, "[]")
 
     def select(self, state: Store, turn: Turn) -> Array:
-        means = state.mean()
-        arm = jnp.where(turn.uniform() < self.epsilon, turn.draw(jnp.zeros_like(means)), turn.highest(means))
+        means = self.arm_summary(state)
+        arm = jnp.where(turn.uniform() < self.epsilon, turn.draw(), turn.highest(means))
         return turn.each_arm_once(state.pulls, then=arm)
 
 
@@ -50,5 +56,5 @@ class Softmax(_MeanPolicy):
         self.require_number("temperature", 1e-30, 1e30)
 
     def select(self, state: Store, turn: Turn) -> Array:
-        means = state.mean()
+        means = self.arm_summary(state)
         return turn.each_arm_once(state.pulls, then=turn.draw((means - means.max()) / self.temperature))

@@ -43,7 +43,7 @@ class QuantileThompson(Policy):
     def select(self, state: Store, turn: Turn) -> Array:
         below = self._drawn_shares_below_x(state, turn)
         # With nothing below the bottom level all arms tie, and must share the pulls.
-        return jnp.where(below.max() > 0, turn.lowest(below), turn.draw(jnp.zeros_like(below)))
+        return jnp.where(below.max() > 0, turn.lowest(below), turn.draw())
 
     def _drawn_shares_below_x(self, state: Store, turn: Turn) -> Array:
         """Given the shares below two levels, the share below one between them is a Beta split of the gap.

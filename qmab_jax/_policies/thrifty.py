@@ -1,15 +1,25 @@
 """QLUCB's certificate from fewer samples. It is ours; docs/choosing-a-policy.md has the proof."""
 
-from typing import NamedTuple, Self
+import functools
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qmab_jax.extend import NO_ARM, CertifyingRule, MixtureTable, Share, Store, Turn, derived
+from qmab_jax.extend import NO_ARM, CertifyingRule, Share, Store, Turn, derived
 
 _LEAST_VARIANCE = np.float32(1e-6)  # At τ + ε = 1 there is none.
+
+
+class _Arms(NamedTuple):
+    lower: Array  # L
+    upper: Array  # U
+    between: Array  # The reward whose rank is halfway from L's to that of `relaxed`.
+    relaxed: Array  # Q̂(τ + ε)
+    lead: Array  # S_{1−τ−ε}(n)
+    trail: Array  # S_τ(n)
 
 
 class _Plan(NamedTuple):
@@ -44,23 +54,32 @@ class ThriftyQLUCB(CertifyingRule):
         ready = self.with_errors(self.tuned_for, above=half, below=half / rivals)
         return ready.replace(_relaxed=Share.of(self.tau + self.epsilon))
 
+    def summarise_arms(self, store: Store) -> Any:
+        n = store.pulls
+        lead, trail, high = self.to_bound_below.at(n), self.to_bound_above.at(n), self._relaxed.rank(n)
+        low = n + 1 - lead
+        lower, upper, between, relaxed = map(
+            store.order_statistic, (low, trail, high - (high - low) // 2, high)
+        )
+        return _Arms(lower, upper, between, relaxed, lead, trail)
+
     def _plan(self, state: Store, x: Array, turn: Turn) -> _Plan:
-        n, (lower, upper, *_) = state.pulls, self.arm_summary(state)
-        at_least = n - jnp.round(n * state.share_below(x))
-        at_most = jnp.round(n * state.share_below(_just_above(x)))
-        to_lead = jnp.where(lower >= x, 0, _pulls_to_reach(self.to_bound_below, at_least, n))
-        to_trail = jnp.where(upper <= x, 0, _pulls_to_reach(self.to_bound_above, at_most, n))
+        n, arms = state.pulls, self.arm_summary(state)
+        at_least, at_most = n - state.count_below(x), state.count_below(_just_above(x))
+        to_lead = jnp.where(
+            arms.lower >= x, 0, _pulls_to_reach(arms.lead, self.to_bound_below.p, at_least, n)
+        )
+        to_trail = jnp.where(
+            arms.upper <= x, 0, _pulls_to_reach(arms.trail, self.to_bound_above.p, at_most, n)
+        )
         leader = turn.lowest(to_lead - to_trail)
         pulls_left = jnp.where(jnp.arange(self.arms) == leader, to_lead, to_trail)
         return _Plan(leader, pulls_left, pulls_left.sum())
 
     def _cheapest_plan(self, state: Store, turn: Turn) -> _Plan:
-        n = state.pulls
-        low, high = n + 1 - self.to_bound_below.at(n), self._relaxed.rank(n)
-        best = self._plan(state, self.arm_summary(state).lower.max(), turn)
-        for rank in (high - (high - low) // 2, high):
-            best = _cheaper(best, self._plan(state, state.order_statistic(rank).max(), turn))
-        return best
+        arms = self.arm_summary(state)
+        plans = (self._plan(state, levels.max(), turn) for levels in (arms.lower, arms.between, arms.relaxed))
+        return functools.reduce(_cheaper, plans)
 
     def select(self, state: Store, turn: Turn) -> Array:
         leader, pulls_left, _ = self._cheapest_plan(state, turn)
@@ -70,18 +89,20 @@ class ThriftyQLUCB(CertifyingRule):
         return self.pair(state, turn, jnp.where(pulls_left[leader] > 0, leader, NO_ARM), rival)
 
 
-def _pulls_to_reach(threshold: MixtureTable, successes: Array, n: Array) -> Array:
+def _pulls_to_reach(needed: Array, p: Array, successes: Array, n: Array) -> Array:
     """The successes still missing from S_p(n), over a hopeful guess at how fast pulls close that gap.
 
     With e = successes − pn, the guess is (e + sqrt(e² + np(1 − p)))/(2n) a pull. That is the observed
     rate e/n once e is clearly positive, and stays above 0 otherwise, so bad luck never rules a plan out.
     """
-    missing = jnp.maximum(threshold.at(n) - successes, 1)
-    p, draws = threshold.p, jnp.maximum(n, 1).astype(jnp.float32)
+    missing = jnp.maximum(needed - successes, 1).astype(jnp.float32)
+    draws = jnp.maximum(n, 1).astype(jnp.float32)
     excess, variance = successes - p * draws, jnp.maximum(draws * p * (1 - p), _LEAST_VARIANCE)
     spread = jnp.abs(excess) + jnp.sqrt(excess * excess + variance)
     # The second form is the first without its cancellation.
-    return 2 * missing * draws * jnp.where(excess >= 0, 1 / spread, spread / variance)
+    return (
+        2 * missing * draws * (jnp.where(excess >= 0, 1, spread) / jnp.where(excess >= 0, spread, variance))
+    )
 
 
 def _just_above(x: Array) -> Array:

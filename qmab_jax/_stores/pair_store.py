@@ -57,10 +57,11 @@ class PairStore(Store):
         """The store after a reward that beats, and loses to, each arm's rewards by these sums."""
         pulled = positions(len(self.pulls)) == arm
         wins, losses = jnp.where(pulled, 0, wins), jnp.where(pulled, 0, losses)
+        if self.log_products is None:
+            ones = pulled.astype(np.float32)
+            return self.replace(pair_sums=self.pair_sums + ones[:, None] * losses + ones * wins[:, None])
         before = entries(self.pair_sums, arm)
         sums = with_added(with_added(self.pair_sums, arm, losses), np.s_[:, arm], wins)
-        if self.log_products is None:
-            return self.replace(pair_sums=sums)
         products = self.log_products + jnp.where(
             arm >= 0, _log_parts(before + losses) - _log_parts(before), 0
         )
@@ -142,23 +143,29 @@ class RewardPairStore(PairStore):
         )
         lead = jnp.abs(reward - store.rewards[0, 0])
         store = store.replace(unit=jnp.where((self.unit == 0) & (arm >= 0), lead, self.unit))
-        return store._with_reward(arm, *store._against_every_arm(reward, beta))
+        return store._with_reward(arm, *store._against_other_arms(arm, reward, beta))
 
-    def _against_every_arm(self, reward: Array, beta: Array) -> tuple[Array, Array]:
+    def _against_other_arms(self, arm: Array, reward: Array, beta: Array) -> tuple[Array, Array]:
         log_unit = jnp.log(self.unit)
 
         def add_page(page: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
-            owner, lead = entries(self.owners, page), reward - entries(self.rewards, page)
-            filled = jnp.where(
-                entries(self.open_page, owner) == page, (entries(self.pulls, owner) - 1) % _PAGE, _PAGE
-            )
-            gain = jnp.exp(jnp.minimum(beta * (jnp.log(jnp.abs(lead)) - log_unit), _MOST_LOG_GAIN))
-            gain = jnp.where(positions(_PAGE) <= filled, gain, 0)
-            wins, losses = (jnp.where(side, gain, 0).sum() for side in (lead > 0, lead < 0))
-            return with_added(sums[0], owner, wins), with_added(sums[1], owner, losses)
+            owner = entries(self.owners, page)
 
-        nothing = jnp.zeros(self.pulls.shape, jnp.float32)
-        return lax.fori_loop(jnp.int32(0), self.pages, add_page, (nothing, nothing))
+            def added() -> tuple[Array, Array]:
+                lead = reward - entries(self.rewards, page)
+                last = jnp.where(
+                    entries(self.open_page, owner) == page, entries(self.pulls, owner) - 1, -1
+                ) & (_PAGE - 1)
+                gain = jnp.exp(jnp.minimum(beta * (jnp.log(jnp.abs(lead)) - log_unit), _MOST_LOG_GAIN))
+                gain = jnp.where(positions(_PAGE) <= last, gain, 0)
+                wins, losses = (jnp.where(side, gain, 0) for side in (lead > 0, lead < 0))
+                return with_added(sums[0], owner, wins), with_added(sums[1], owner, losses)
+
+            return lax.cond(owner != arm, added, lambda: sums)
+
+        nothing = jnp.zeros((len(self.pulls), _PAGE), jnp.float32)
+        wins, losses = lax.fori_loop(jnp.int32(0), self.pages, add_page, (nothing, nothing))
+        return wins.sum(1), losses.sum(1)
 
 
 def pair_gains(setting: Setting, beta: float) -> Any:

@@ -1,121 +1,212 @@
-"""Continuous rewards, kept exactly in one counted radix tree an arm.
+"""Continuous rewards, kept exactly in one counted B-tree an arm.
 
-A reward's key is its float32 bits, turned so that keys sort as the numbers do. A fork splits its keys at the
-highest bit in which they differ, and counts those on its left. A path thus has at most 32 forks whatever the
-order of arrival, about log₂ n in practice, and nothing is ever moved or rebalanced.
+A node is so wide that a few vector comparisons search it, and a path has about log₂₀ n nodes whatever the
+order of arrival. Nodes are numbered as they are made, so a full store is the front of a larger one.
 """
 
+import math
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .._base.arrays import entries, with_added, with_entries
-from .._base.choice import as_slots
-from .._base.struct import derived
+from .._base.arrays import entries, skipped_unless, with_added, with_entries
+from .._base.choice import as_slots, positions
+from .._base.setting import Setting
 from .store import SumStore
 
-_SIGN = np.uint32(1 << 31)
+_WIDTH = 32
+_HALF = _WIDTH // 2
+_UNUSED = np.float32(np.inf)
 
 
-def _to_key(x: Array) -> Array:
-    bits = lax.bitcast_convert_type(jnp.where(x == 0, 0, x).astype(jnp.float32), jnp.uint32)  # -0.0 is 0.0.
-    return jnp.where(bits >= _SIGN, ~bits, bits | _SIGN)
+class _Forks(NamedTuple):
+    """Each array is `[forks, _WIDTH]`, with a column for each child."""
+
+    children: Array  # A fork's number, or ~i for leaf i.
+    splits: Array  # No reward under this child is greater, and none under the next is less.
+    before: Array  # The rewards under the earlier children.
 
 
-def _from_key(key: Array) -> Array:
-    return lax.bitcast_convert_type(jnp.where(key >= _SIGN, key ^ _SIGN, ~key), jnp.float32)
+class _Trees(NamedTuple):
+    roots: Array
+    forks: _Forks
+    leaves: Array  # Each row is −∞ and then up to `_WIDTH` sorted rewards.
+    forks_used: Array
+    leaves_used: Array
 
 
 class SampleStore(SumStore):
-    """The i-th reward to arrive owns leaf i and fork i. A link is a fork's number, or ~i for leaf i."""
-
-    keys: Array  # [capacity]
-    splits: Array  # [capacity] The least key that goes right. Its lowest set bit is the fork's bit.
-    left_counts: Array  # [capacity]
-    links: Array  # [arms + 2 capacity] Each arm's root, then each fork's left and right.
+    trees: _Trees
     bottom: Array
     top: Array
-    _roots: Array | None = derived()  # In a view of some arms.
 
     _grows: ClassVar[bool] = True
 
-    def _link_slot(self, fork: Array, right: Any) -> Array:
-        return len(self.links) - 2 * len(self.keys) + 2 * fork + right
+    @classmethod
+    def empty(cls, setting: Setting) -> Self:
+        """Each arm starts with one fork over one leaf. A node that has been split is at least half full."""
+        arms, spare = setting.arms, setting.capacity // _HALF
+        shape, roots = (arms + 2 * spare // (_HALF - 1), _WIDTH), positions(arms)
+        counts, sums = jnp.zeros(shape, np.int32), jnp.zeros(arms, np.float32)
+        forks = _Forks(counts.at[:arms, 0].set(~roots), jnp.full(shape, _UNUSED), counts)
+        leaves = jnp.broadcast_to(_leaf(jnp.full(_HALF, _UNUSED)), (arms + spare, 1 + _WIDTH))
+        trees = _Trees(roots, forks, leaves, jnp.int32(arms), jnp.int32(arms))
+        return cls(jnp.zeros(arms, np.int32), sums, sums, trees, setting.bottom, setting.top)
 
-    def _descend(
-        self, shape: tuple[int, ...], goes_right: Callable[[Array, Array], Array]
-    ) -> tuple[Array, ...]:
-        def down(path: tuple[Array, ...]) -> tuple[Array, ...]:
-            node, passed, size = path
-            inner, fork = node >= 0, jnp.maximum(node, 0)
-            left = entries(self.left_counts, fork)
-            right = goes_right(fork, passed + left)
-            return (
-                jnp.where(inner, entries(self.links, self._link_slot(fork, right)), node),
-                jnp.where(inner & right, passed + left, passed),
-                jnp.where(inner, jnp.where(right, size - left, left), size),
-            )
+    def _descend(self, question: Array, slot_in: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
+        """For each arm, a leaf and the number of rewards in the leaves before it."""
+        forks = self.trees.forks
 
-        roots = self.links[: len(self.pulls)] if self._roots is None else self._roots
-        start = tuple(jnp.broadcast_arrays(roots, jnp.zeros(shape, np.int32), self.pulls))
-        leaf, passed, size = lax.while_loop(lambda path: path[0].max() >= 0, down, start)
-        return entries(self.keys, ~leaf), passed, passed + size
+        def down(path: tuple[Array, Array]) -> tuple[Array, Array]:
+            node, passed = path
+            slot = slot_in(node, passed)
+            child, before = entries(forks.children, (node, slot)), entries(forks.before, (node, slot))
+            return jnp.where(node >= 0, child, node), jnp.where(node >= 0, passed + before, passed)
+
+        roots, nothing = jnp.broadcast_arrays(self.trees.roots, jnp.zeros(question.shape, np.int32))
+        leaf, passed = lax.while_loop(lambda path: path[0].max() >= 0, down, (roots, nothing))
+        return ~leaf, passed
 
     def _order_statistic(self, rank: Array) -> Array:
-        key, *_ = self._descend(rank.shape, lambda _, up_to_fork: up_to_fork < rank)
-        return jnp.where(rank < 1, self.bottom, jnp.where(rank > self.pulls, self.top, _from_key(key)))
+        def slot_in(fork: Array, passed: Array) -> Array:
+            return _count_less(entries(self.trees.forks.before, fork), within - passed) - 1
 
-    def _only(self, arms: Array) -> Self:
-        return super()._only(arms).replace(_roots=entries(self.links, jnp.clip(arms, 0, len(self.pulls) - 1)))
+        within = jnp.minimum(rank, self.pulls)
+        leaf, passed = self._descend(rank, slot_in)
+        reward = entries(self.trees.leaves, (leaf, within - passed))
+        return jnp.where(rank < 1, self.bottom, jnp.where(rank > self.pulls, self.top, reward))
 
     def _count_below(self, x: Array) -> Array:
-        wanted = _to_key(x)
-        key, before, through = self._descend(x.shape, lambda fork, _: wanted >= entries(self.splits, fork))
-        return jnp.where(key < wanted, through, before)
+        x = x.astype(np.float32)
+        leaf, passed = self._descend(
+            x, lambda fork, _: _count_less(entries(self.trees.forks.splits, fork), x)
+        )
+        return passed + _count_less(entries(self.trees.leaves, leaf)[..., 1:], x)
+
+    def _only(self, arms: Array) -> Self:
+        return super()._only(arms).replace(trees=self.trees._replace(roots=entries(self.trees.roots, arms)))
 
     def _with(self, arm: Array, reward: Array) -> Self:
-        arms, keys = as_slots(arm), _to_key(reward.reshape(-1))
-        numbers = self.pulls.sum(dtype=np.int32) + jnp.cumsum(arms >= 0, dtype=np.int32) - 1
+        arms, rewards = as_slots(arm), reward.reshape(-1).astype(np.float32)
+        rewards = jnp.where(jnp.isfinite(rewards), rewards, 0)  # The caller reports it; the tree stays sound.
 
-        def insert(slot: Any, store: Self) -> Self:
-            return store._inserted(arms[slot], keys[slot], numbers[slot])
+        def insert(slot: Any, trees: _Trees) -> _Trees:
+            arm = entries(arms, slot)
+            pulled = (arm >= 0) & (arm < len(self.pulls))
+            return skipped_unless(
+                pulled, _insert, trees, arm, entries(rewards, slot), entries(self.pulls, arm) + 1
+            )
 
-        store = super()._with(arm, reward)
-        return insert(0, store) if len(arms) == 1 else lax.fori_loop(0, len(arms), insert, store)
+        trees = insert(0, self.trees) if len(arms) == 1 else lax.fori_loop(0, len(arms), insert, self.trees)
+        return super()._with(arm, reward).replace(trees=trees)
 
-    def _inserted(self, arm: Array, key: Array, new: Array) -> Self:
-        pulled, root = (arm >= 0) & (arm < len(self.pulls)), jnp.maximum(arm, 0)
 
-        def covers(path: tuple[Array, ...]) -> Array:
-            split = entries(self.splits, path[2])
-            return pulled & (path[2] >= 0) & ((key ^ split) >> 1 < split & (~split + 1))
+def _count_less(rows: Array, x: Array) -> Array:
+    return (rows < x[..., None]).sum(-1, dtype=np.int32)
 
-        def down(path: tuple[Array, ...]) -> tuple[Array, ...]:
-            left_counts, _, fork, size = path
-            left, right = entries(left_counts, fork), key >= entries(self.splits, fork)
-            slot = self._link_slot(fork, right)
-            counted = with_added(left_counts, fork, (~right).astype(np.int32))
-            return counted, slot, entries(self.links, slot), jnp.where(right, size - left, left)
 
-        start: tuple[Array, ...] = (
-            self.left_counts,
-            root,
-            entries(self.links, root),
-            entries(self.pulls, root),
+def _leaf(half: Array) -> Array:
+    return jnp.concatenate([jnp.full(1, -_UNUSED), half, jnp.full(_HALF, _UNUSED)])
+
+
+def _most_forks_on_a_path(trees: _Trees) -> int:
+    return max(1, int(math.log(len(trees.leaves) * _HALF / 2 + 1, _HALF)))
+
+
+def _insert(wanted: Array, trees: _Trees, arm: Array, reward: Array, count: Array) -> _Trees:
+    """`count` is the arm's number of rewards with this one."""
+    children, splits, before = trees.forks
+
+    def down(at_fork: Array, path: tuple[Array, Array]) -> tuple[Array, Array]:
+        node, before = path
+        slot = _count_less(entries(splits, node), reward)
+        counted = with_added(before, jnp.where(wanted, node, -1), (positions(_WIDTH) > slot).astype(np.int32))
+        return jnp.where(at_fork, entries(children, (node, slot)), node), counted
+
+    node, before = lax.fori_loop(
+        0,
+        _most_forks_on_a_path(trees),
+        lambda _, path: down(path[0] >= 0, path),
+        (entries(trees.roots, arm), before),
+    )
+    row = entries(trees.leaves, ~node)
+    grown = jnp.where(row[1:] < reward, row[1:], jnp.where(row[:-1] < reward, reward, row[:-1]))
+    leaves = with_entries(trees.leaves, np.s_[jnp.where(wanted, ~node, -1), 1:], grown)
+    trees = trees._replace(forks=_Forks(children, splits, before), leaves=leaves)
+    return skipped_unless(
+        wanted & (entries(leaves, (~node, _WIDTH)) < _UNUSED), _make_room, trees, arm, reward, count
+    )
+
+
+def _row(forks: _Forks, fork: Array) -> _Forks:
+    return _Forks(*(entries(array, fork) for array in forks))
+
+
+def _with_row(forks: _Forks, wanted: Array, fork: Array, row: _Forks) -> _Forks:
+    return _Forks(
+        *(with_entries(old, jnp.where(wanted, fork, -1), new) for old, new in zip(forks, row, strict=True))
+    )
+
+
+def _is_full(forks: _Forks, node: Array) -> Array:
+    return (node >= 0) & (entries(forks.splits, (node, _WIDTH - 2)) < _UNUSED)
+
+
+def _make_room(wanted: Array, trees: _Trees, arm: Array, reward: Array, count: Array) -> _Trees:
+    """Split every full node on a reward's path, from the root down, so that each parent has room."""
+    root = entries(trees.roots, arm)
+    rises, new = wanted & _is_full(trees.forks, root), trees.forks_used
+    above = _Forks(
+        jnp.full(_WIDTH, root), jnp.full(_WIDTH, _UNUSED), jnp.where(positions(_WIDTH) > 0, count, 0)
+    )
+    trees = trees._replace(
+        roots=with_entries(trees.roots, jnp.where(rises, arm, -1), new),
+        forks=_with_row(trees.forks, rises, new, above),
+        forks_used=new + rises,
+    )
+
+    def down(_: Array, path: tuple[Array, _Trees]) -> tuple[Array, _Trees]:
+        fork, trees = path
+        trees = _split_child(
+            wanted & (fork >= 0), trees, fork, _count_less(entries(trees.forks.splits, fork), reward)
         )
-        left_counts, slot, node, size = lax.while_loop(covers, down, start)
-        other = jnp.where(node < 0, entries(self.keys, ~node), entries(self.splits, node))
-        first, forks = pulled & (size == 0), pulled & (size > 0) & ((node >= 0) | (other != key))
-        bit = _SIGN >> lax.clz(key ^ other)
-        right, fork = (key & bit) != 0, jnp.where(forks, new, -1)
-        slots = jnp.stack([slot, self._link_slot(new, right), self._link_slot(new, ~right)])
-        slots = jnp.where(jnp.stack([first | forks, forks, forks]), slots, -1)
-        return self.replace(
-            keys=with_entries(self.keys, jnp.where(first | forks, new, -1), key),
-            splits=with_entries(self.splits, fork, (key | bit) & ~(bit - 1)),
-            left_counts=with_entries(left_counts, fork, jnp.where(right, size, 1)),
-            links=with_entries(self.links, slots, jnp.stack([jnp.where(first, ~new, new), ~new, node])),
+        slot = _count_less(entries(trees.forks.splits, fork), reward)
+        return jnp.where(fork >= 0, entries(trees.forks.children, (fork, slot)), fork), trees
+
+    return lax.fori_loop(0, _most_forks_on_a_path(trees), down, (jnp.where(rises, new, root), trees))[1]
+
+
+def _split_child(wanted: Array, trees: _Trees, fork: Array, slot: Array) -> _Trees:
+    """If the child is full, its upper half becomes its next sibling."""
+    parent, at = _row(trees.forks, fork), positions(_WIDTH)
+    child, first, last = entries(parent.children, slot), *entries(parent.before, slot + positions(2))
+    inner, rewards = _row(trees.forks, child), entries(trees.leaves, ~child)[1:]
+    of_fork, of_leaf = wanted & _is_full(trees.forks, child), wanted & (child < 0) & (rewards[-1] < _UNUSED)
+
+    kept = jnp.where(of_fork, inner.before[_HALF], _HALF)
+    lower = inner._replace(
+        splits=jnp.where(at < _HALF - 1, inner.splits, _UNUSED), before=jnp.minimum(inner.before, kept)
+    )
+    moved = _Forks(*(entries(row, at + _HALF) for row in inner))
+    upper = moved._replace(before=jnp.where(at < _HALF, moved.before, last - first) - kept)
+    sibling = jnp.where(of_fork, trees.forks_used, ~trees.leaves_used)
+    added = (
+        (slot + 1, sibling),
+        (slot, jnp.where(of_fork, inner.splits[_HALF - 1], rewards[_HALF])),
+        (slot + 1, first + kept),
+    )
+    parent = _Forks(
+        *(
+            jnp.where(at == place, new, entries(row, at - (at > place)))
+            for row, (place, new) in zip(parent, added, strict=True)
         )
+    )
+
+    forks = _with_row(trees.forks, of_fork | of_leaf, fork, parent)
+    forks = _with_row(_with_row(forks, of_fork, child, lower), of_fork, sibling, upper)
+    leaves = with_entries(trees.leaves, jnp.where(of_leaf, ~sibling, -1), _leaf(rewards[_HALF:]))
+    leaves = with_entries(leaves, np.s_[jnp.where(of_leaf, ~child, -1), 1 + _HALF :], _UNUSED)
+    return _Trees(trees.roots, forks, leaves, trees.forks_used + of_fork, trees.leaves_used + of_leaf)

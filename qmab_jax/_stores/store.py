@@ -5,8 +5,7 @@ from typing import Any, ClassVar, Self
 import jax.numpy as jnp
 from jax import Array
 
-from .._base.arrays import entries, with_added
-from .._base.choice import as_mask, by_arm
+from .._base.arrays import entries, with_added, with_entries
 from .._base.shapes import require_shape
 from .._base.struct import Struct
 from .ranks import Share, rank
@@ -101,10 +100,15 @@ class SumStore(Store):
     lost: Array
 
     def _with(self, arm: Array, reward: Array) -> Self:
-        pulled = as_mask(arm, len(self.pulls))
-        term = by_arm(arm, reward.astype(self.sums.dtype), 0, len(self.pulls)) + self.lost
-        sums = jnp.where(pulled, self.sums + term, self.sums)
-        return self.replace(sums=sums, lost=jnp.where(pulled, term - (sums - self.sums), self.lost))
+        def added(sums: Array, lost: Array) -> tuple[Array, Array]:
+            term = reward.astype(sums.dtype) + lost
+            return sums + term, term - ((sums + term) - sums)
+
+        if arm.dtype == bool:
+            sums, lost = added(self.sums, self.lost)
+            return self.replace(sums=jnp.where(arm, sums, self.sums), lost=jnp.where(arm, lost, self.lost))
+        sums, lost = added(entries(self.sums, arm), entries(self.lost, arm))
+        return self.replace(sums=with_entries(self.sums, arm, sums), lost=with_entries(self.lost, arm, lost))
 
     def mean(self, per_root: Array | None = None) -> Array:
         return self._per_pull(self.sums)

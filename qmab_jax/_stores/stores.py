@@ -10,12 +10,10 @@ from .store import Store, SumStore
 
 def reward_store(setting: Setting) -> Store:
     """An empty store that answers every question about the rewards."""
-    pulls, sums = jnp.zeros(setting.arms, jnp.int32), jnp.zeros(setting.arms, jnp.float32)
-    if setting.levels is not None:
-        return CountStore(pulls, jnp.zeros((setting.levels - 1, setting.arms), jnp.int32), setting.values)
-    keys, counts = jnp.zeros(setting.capacity, jnp.uint32), jnp.zeros(setting.capacity, jnp.int32)
-    links = jnp.full(setting.arms + 2 * setting.capacity, ~0, jnp.int32)
-    return SampleStore(pulls, sums, sums, keys, keys, counts, links, setting.bottom, setting.top)
+    if setting.levels is None:
+        return SampleStore.empty(setting)
+    at_most = jnp.zeros((setting.levels - 1, setting.arms), jnp.int32)
+    return CountStore(jnp.zeros(setting.arms, jnp.int32), at_most, setting.values)
 
 
 def mean_store(setting: Setting) -> Store:

@@ -8,6 +8,8 @@ from jax import lax
 
 import qmab_jax as qm
 from qmab_jax._base.setting import Setting
+from qmab_jax._engine.backends.native import Native
+from qmab_jax._engine.backends.xla import Xla
 from qmab_jax._stores.pair_store import pair_gains, pair_store
 from qmab_jax._stores.stores import mean_store, reward_store
 from tests import reference
@@ -87,6 +89,27 @@ def assert_answers_like_a_list(scale, arms, form, draw, seed):
 @pytest.mark.parametrize("kind", REAL_REWARDS)
 def test_the_continuous_store(kind, form):
     assert_answers_like_a_list(qm.Real(), 3, form, REAL_REWARDS[kind], seed=len(kind))
+
+
+@pytest.mark.parametrize("backend", [Native(1), Xla(jax.devices()[0], 1)], ids=["native", "xla"])
+@pytest.mark.parametrize("kind", ["normal", "duplicates", "rising", "falling"])
+def test_the_continuous_store_filled_to_its_capacity(kind, backend):
+    """Enough rewards for three levels of forks, if they come in order and leave every node half full."""
+    count = 2**14
+    rewards = REAL_REWARDS[kind](np.random.default_rng(0), (count, 1)).astype(np.float32).T
+    in_order = np.sort(rewards[0])
+    ranked, below = compiled_map(
+        all_answers, rewards, shared=(Setting.of(1, qm.Real(), count),), backend=backend
+    )
+    np.testing.assert_array_equal(ranked.ravel(), in_order)
+    np.testing.assert_array_equal(below.ravel(), np.searchsorted(in_order, rewards[0]))
+
+
+def all_answers(rewards, setting):
+    store = lax.scan(lambda store, reward: (store.add(0, reward), None), reward_store(setting), rewards)[0]
+    return store.order_statistic(jnp.arange(1, len(rewards) + 1)[:, None]), store.count_below(
+        rewards[:, None]
+    )
 
 
 def test_the_continuous_store_with_many_arms_and_a_bounded_scale():

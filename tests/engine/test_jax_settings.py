@@ -44,7 +44,13 @@ def test_strict_promotion_still_checks_a_users_code():
 
 @pytest.mark.parametrize("setting", [jax.debug_nans, jax.disable_jit], ids=["debug_nans", "disable_jit"])
 @pytest.mark.parametrize(
-    ("name", "scale"), [("QUCB", "real"), ("QLUCB", "finite"), ("QPAC", "finite"), ("Softmax", "finite")]
+    ("name", "scale"),
+    [
+        ("QLUCB", "finite"),
+        ("QPAC", "finite"),
+        ("Softmax", "real"),
+        pytest.param("QUCB", "real", marks=pytest.mark.slow),
+    ],
 )
 def test_debugging_changes_no_run(setting, name, scale):
     with setting(True):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..compiler.scalars import COMPARISONS, Code, Storage, Value
+from ..compiler.scalars import BOOL, COMPARISONS, INDEX, Code, Storage, Value
 
 _STACK_CELLS = 128  # Larger arrays get their memory from the caller.
 _ARITHMETIC = {"add", "sub", "mul", "div", "rem", "and", "or", "xor", "shl", "shr"}
@@ -42,25 +42,33 @@ def _conversion(old: np.dtype, new: np.dtype) -> str:
 class LlvmCode(Code):
     """The function `kernel(pointers, tiles)`, with a pointer for each of `arguments()`."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, inputs: int, mask_registers: bool) -> None:
         super().__init__()
-        self.width = width
+        self.width, self._input_count = width, inputs
+        if width > 1:  # A loop's turn is already a vector's worth of work, and short code stays in the cache.
+            self.unrolled, self.splits_chains = 40, True
+        # Without mask registers LLVM would pack and unpack the lanes' flags, so each is a word of equal bits.
+        self._flag = "i1" if mask_registers else "i32"
         self.library: set[str] = set()  # The C functions that the code calls.
         self._lines: list[str] = []
         self._declared: set[str] = set()
+        self._constants: dict[str, int] = {}
         self._touched: set[Storage] = set()
         self._names = (f"%v{number}" for number in itertools.count())
 
-    def arguments(self, inputs: int) -> list[Storage]:
-        return self.storages[:inputs] + [
-            storage
-            for storage in self.storages[inputs:]
-            if storage in self._touched and (storage.table is not None or storage.size > _STACK_CELLS)
+    @property
+    def _inputs(self) -> list[Storage]:
+        return self.storages[: self._input_count]
+
+    def arguments(self) -> list[Storage]:
+        others = self.storages[self._input_count :]
+        return self._inputs + [
+            other for other in others if other in self._touched and not self._is_on_stack(other)
         ]
 
-    def source(self, inputs: int, tiled: int, triple: str) -> str:
-        """The module. The first `tiled` of the `inputs` hold one tile after another."""
-        arguments, passing = self.arguments(inputs), []
+    def source(self, tiled: int, triple: str) -> str:
+        """The module. The first `tiled` of the inputs hold one tile after another."""
+        arguments, passing = self.arguments(), []
         stack = [
             f"%{own.name} = alloca [{own.size} x {self._cell(own)}], align {self._alignment(own)}"
             for own in self.storages
@@ -74,10 +82,13 @@ class LlvmCode(Code):
                 f"%{storage.name} = getelementptr [{stride} x i8], ptr %first{place}, i64 %tile",
             ]
         parameters = ", ".join(f"ptr noalias %{storage.name}" for storage in arguments)
+        vector = self._type(np.dtype(np.float32), True)
+        constants = ", ".join(f"{vector} splat (float {text})" for text in self._constants)
         declared, enter, leave = _FLUSHING if triple.startswith("x86_64") else ("", "", "")
         return "\n".join(
             [
                 declared,
+                f"@constants = global [{len(self._constants)} x {vector}] [{constants}]",
                 *sorted(self._declared),
                 f"define internal void @tile({parameters}) noinline nounwind {{",
                 *stack,
@@ -99,7 +110,20 @@ class LlvmCode(Code):
         return str(number).lower()
 
     def _type(self, dtype: np.dtype, varying: bool) -> str:
-        return f"<{self.width} x {_scalar_type(dtype)}>" if varying else _scalar_type(dtype)
+        if not varying:
+            return _scalar_type(dtype)
+        return f"<{self.width} x {self._flag if dtype == BOOL else _scalar_type(dtype)}>"
+
+    def _bits(self, flag: Value) -> str:
+        """A flag as LLVM's own operations take it."""
+        if not flag.varying or self._flag == "i1":
+            return self._typed(flag, flag.varying)
+        return f"<{self.width} x i1> " + self._emit(f"icmp slt {self._typed(flag, True)}, zeroinitializer")
+
+    def _as_flag(self, bits: str, varying: bool) -> str:
+        if not varying or self._flag == "i1":
+            return bits
+        return self._emit(f"sext <{self.width} x i1> {bits} to {self._type(BOOL, True)}")
 
     def _suffix(self, dtype: np.dtype, varying: bool) -> str:
         return f"{f'v{self.width}' * varying}{'f' if dtype.kind == 'f' else 'i'}{8 * dtype.itemsize}"
@@ -112,6 +136,13 @@ class LlvmCode(Code):
     def _text(self, value: Value, varying: bool) -> str:
         if value.varying or not varying:
             return value.text
+        if value.dtype == BOOL and self._flag != "i1":
+            return self._text(0 - value.to(np.int32), True)
+        if value.constant and value.dtype == np.float32:
+            # From one table each is an operand in memory. LLVM would first fetch its address, and spread it.
+            place = self._constants.setdefault(value.text, len(self._constants))
+            vector = self._type(value.dtype, True)
+            return self._emit(f"load {vector}, ptr getelementptr ({vector}, ptr @constants, i32 {place})")
         if value.constant is not None:
             return f"splat ({_scalar_type(value.dtype)} {value.text})"
         key, vector = ("splat", value.text), self._type(value.dtype, True)
@@ -134,7 +165,7 @@ class LlvmCode(Code):
     def compute(self, operation: str, operands: tuple[Value, ...], dtype: np.dtype, varying: bool) -> str:
         first, kind, result = operands[0], operands[0].dtype.kind, self._type(dtype, varying)
         if operation == "any":
-            lanes = self._emit(f"bitcast {self._typed(first, True)} to i{self.width}")
+            lanes = self._emit(f"bitcast {self._bits(first)} to i{self.width}")
             return self._emit(f"icmp ne i{self.width} {lanes}, 0")
         if operation in _ARITHMETIC or operation in COMPARISONS:
             sign = "s" if kind == "i" else "u"
@@ -146,15 +177,27 @@ class LlvmCode(Code):
                 operation = ("f" if kind == "f" else sign) + operation
             elif operation == "shr":
                 operation = "ashr" if kind == "i" else "lshr"
-            return self._emit(
+            text = self._emit(
                 f"{operation} {self._typed(first, varying)}, {self._text(operands[1], varying)}"
             )
-        if operation in ("select", "neg"):
-            listed = ", ".join(self._typed(operand, varying) for operand in operands)
-            return self._emit(f"{'fneg' if operation == 'neg' else operation} {listed}")
+            return self._as_flag(text, varying) if "cmp" in operation else text
+        if kind == "b" and first.varying and self._flag == "i32" and dtype.itemsize == 4:
+            word = Value(self, first.text, INDEX, True)
+            if operation == "convert":
+                return (0 - word).to(dtype).text if dtype.kind == "f" else (0 - word).text
+            for zero, kept, mask in ((2, 1, lambda: word), (1, 2, lambda: ~word)):
+                if operands[zero].constant is not None and not any(operands[zero].constant.tobytes()):
+                    return (operands[kept].bits_as(INDEX) & mask()).bits_as(dtype).text
+        if operation == "select":
+            cases = ", ".join(self._typed(case, varying) for case in operands[1:])
+            return self._emit(f"select {self._bits(first)}, {cases}")
+        if operation == "neg":
+            return self._emit(f"fneg {self._typed(first, varying)}")
         if operation in ("convert", "bitcast"):
             cast = _conversion(first.dtype, dtype) if operation == "convert" else operation
-            return self._emit(f"{cast} {self._typed(first, varying)} to {result}")
+            return self._emit(
+                f"{cast} {self._bits(first) if kind == 'b' else self._typed(first, varying)} to {result}"
+            )
         texts = [self._text(operand, varying) for operand in operands]
         if operation in _INTRINSICS:
             arguments = [(result, text) for text in texts] + [("i1", "false")] * (operation == "clz")
@@ -173,11 +216,20 @@ class LlvmCode(Code):
             result = self._emit(f"insertelement {vector} {result}, {scalar} {one}, i32 {lane}")
         return result
 
+    def _in_memory(self, storage: Storage) -> np.dtype:
+        """A flag is NumPy's byte if the caller has the memory, and otherwise a word of equal bits."""
+        if storage.dtype != BOOL:
+            return storage.dtype
+        return np.dtype(np.int32 if storage.varying and self._is_on_stack(storage) else np.uint8)
+
+    def _is_on_stack(self, storage: Storage) -> bool:
+        return storage not in self._inputs and storage.table is None and storage.size <= _STACK_CELLS
+
     def _cell(self, storage: Storage) -> str:
-        return self._type(_in_memory(storage.dtype), storage.varying)
+        return self._type(self._in_memory(storage), storage.varying)
 
     def _alignment(self, storage: Storage) -> int:
-        return min(64, storage.dtype.itemsize * (self.width if storage.varying else 1))
+        return min(64, self._in_memory(storage).itemsize * (self.width if storage.varying else 1))
 
     def _address(self, storage: Storage, offset: Value) -> str:
         self._touched.add(storage)
@@ -188,14 +240,14 @@ class LlvmCode(Code):
         if storage.varying:
             lanes = ", ".join(f"i32 {lane}" for lane in range(self.width))
             offset = offset * self.width + Value(self, f"<{lanes}>", offset.dtype, True)
-        cell = _scalar_type(_in_memory(storage.dtype))
+        cell = _scalar_type(self._in_memory(storage))
         return self._emit(f"getelementptr {cell}, ptr %{storage.name}, {self._typed(offset, True)}")
 
     def _by_lane(self, address: str) -> list[tuple[str, str]]:
         return [(f"<{self.width} x ptr>", address), ("i32", "1"), (f"<{self.width} x i1>", "splat (i1 true)")]
 
     def load(self, storage: Storage, offset: Value) -> Value:
-        dtype, address = _in_memory(storage.dtype), self._address(storage, offset)
+        dtype, address = self._in_memory(storage), self._address(storage, offset)
         if offset.varying:
             vector, name = (
                 self._type(dtype, True),
@@ -207,16 +259,21 @@ class LlvmCode(Code):
         else:
             text = self._emit(f"load {self._cell(storage)}, ptr {address}, align {self._alignment(storage)}")
         value = Value(self, text, dtype, storage.varying or offset.varying)
-        return value.differs(0) if storage.dtype == bool else value
+        if storage.dtype != BOOL:
+            return value
+        return value < 0 if dtype.itemsize == 4 else value.differs(0)
 
     def store(self, storage: Storage, offset: Value, value: Value) -> None:
-        value, address = value.to(_in_memory(storage.dtype)), self._address(storage, offset)
+        dtype, address = self._in_memory(storage), self._address(storage, offset)
+        value = 0 - value.to(dtype) if storage.dtype == BOOL and dtype.itemsize == 4 else value.to(dtype)
         cell, text = self._cell(storage), self._text(value, storage.varying)
         if offset.varying:
             name = f"llvm.masked.scatter.{self._suffix(value.dtype, True)}.v{self.width}p0"
             self._lines.append(self._call("void", name, [(cell, text), *self._by_lane(address)]))
         else:
-            self._lines.append(f"store {cell} {text}, ptr {address}, align {self._alignment(storage)}")
+            # Otherwise LLVM turns a selection into a masked store, which is slow without mask registers.
+            store = "store volatile" if storage.varying and not self._is_on_stack(storage) else "store"
+            self._lines.append(f"{store} {cell} {text}, ptr {address}, align {self._alignment(storage)}")
 
     def _branch(self, condition: Value, otherwise: str) -> None:
         then = next(self._names)
@@ -235,7 +292,3 @@ class LlvmCode(Code):
         self._branch(condition, after)
         yield
         self._lines += [f"br label {after}", f"{after[1:]}:"]
-
-
-def _in_memory(dtype: np.dtype) -> np.dtype:
-    return np.dtype(np.uint8) if dtype.kind == "b" else dtype

@@ -40,27 +40,42 @@ def _llvm() -> Any:
     return binding
 
 
+def _has_avx512() -> bool:
+    return bool(_llvm().get_host_cpu_features().get("avx512f"))
+
+
 def vector_width() -> int:
-    return 16 if _llvm().get_host_cpu_features().get("avx512f") else 8
+    return 16 if _has_avx512() else 8
+
+
+def _optimise(module: Any, machine: Any, width: int) -> None:
+    """One run needs LLVM to find its vectors. A tile has them, and the usual passes only add copying."""
+    llvm = _llvm()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = True
+    builder = llvm.create_pass_builder(machine, tuning)
+    passes = builder.getModulePassManager() if width == 1 else llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.run(module, builder)
 
 
 @functools.lru_cache(maxsize=256)
 def _kernel(task: Task, width: int) -> Kernel:
-    llvm, code, arguments = _llvm(), LlvmCode(width), task.arguments()
+    llvm, arguments = _llvm(), task.arguments()
+    code = LlvmCode(width, len(arguments), _has_avx512())
     lower(program_of(task.on_leaves, arguments), code)
     machine = llvm.Target.from_default_triple().create_target_machine(
         cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=2, jit=True
     )
-    module = llvm.parse_assembly(code.source(len(arguments), len(task.run[1]), machine.triple))
+    module = llvm.parse_assembly(code.source(len(task.run[1]), machine.triple))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
-    builder.getModulePassManager().run(module, builder)
+    _optimise(module, machine, width)
     engine = llvm.create_mcjit_compiler(module, machine)
     for function in code.library:
         if not llvm.address_of_symbol(function):
             raise NoRule(f"{function}, which this system's C library does not offer")
     engine.finalize_object()
-    extras = code.arguments(len(arguments))[len(arguments) :]
+    extras = code.arguments()[len(arguments) :]
     return Kernel(_KERNEL(engine.get_function_address("kernel")), extras, engine)
 
 

@@ -38,11 +38,15 @@ def _integers(dtype: np.dtype, kind: str) -> np.dtype:
 
 
 def maximum(a: Value, b: Value) -> Value:
+    if b.constant is not None and b.dtype.kind == "f" and not np.isnan(b.constant):
+        return (b > a).choose(b, a)  # A NaN fails the comparison, and so stays.
     larger = a | b if a.dtype == BOOL else (a > b).choose(a, b)
     return a.differs(a).choose(a, larger) if a.dtype.kind == "f" else larger
 
 
 def minimum(a: Value, b: Value) -> Value:
+    if b.constant is not None and b.dtype.kind == "f" and not np.isnan(b.constant):
+        return (b < a).choose(b, a)
     smaller = a & b if a.dtype == BOOL else (a < b).choose(a, b)
     return a.differs(a).choose(a, smaller) if a.dtype.kind == "f" else smaller
 
@@ -200,6 +204,7 @@ PLAIN: dict[str, Callable[..., Any]] = {
     "expm1": _in_float32("expm1", lambda x: _exp(x, less=1)),
     "logistic": lambda x: 1 / (1 + _exponential(x.call("neg"))),
     "nextafter": _next_after,
+    "any_run": lambda flag: flag.code.any(flag),
     "threefry2x32": threefry_rounds,
 }
 

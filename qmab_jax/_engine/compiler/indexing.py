@@ -191,10 +191,8 @@ def _scatter(code: Code, step: Step, target: Buffer, indices: Tensor, updates: T
         sizes[axis] = updates.shape[window_axis]
     for index in every_index(code, updates.shape, updates.work + indices.work + 20):
         place, inside = _locate(target, indices, sizes, numbers, index)
-        new: Any = updates.at(index)
-        if combine is not None:
-            new = functools.partial(lambda update, old: combine(old, update), new)
-        target.put(place, new, None if step.params["mode"] == lax.GatherScatterMode.CLIP else inside)
+        where = None if step.params["mode"] == lax.GatherScatterMode.CLIP else inside
+        target.put(place, updates.at(index), where, combine)
 
 
 def _wrap_key(code: Code, step: Step, words: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ def _is_elementwise(step: Step) -> bool:
     return step.name in PLAIN or step.name in PARAMETRISED
 
 
-def _worth_keeping(block: Block) -> set[Var]:
+def _worth_keeping(block: Block, code: Code) -> set[Var]:
     """The values that more than one loop needs, or that one loop needs more than once."""
     loops: dict[Var, set[Any]] = defaultdict(set)
     for place, var in enumerate(block.outputs):
@@ -41,6 +41,8 @@ def _worth_keeping(block: Block) -> set[Var]:
     for step in reversed(block.steps):
         kept |= {var for var in step.outputs if len(loops[var]) > 1 or _READ_OFTEN in loops[var]}
         result = step.outputs[0]
+        if code.splits_chains and step.name in WORK:
+            kept.add(result)
         for place, var in enumerate(step.inputs):
             size = result.size if _is_elementwise(step) or step.name in VIEWS else var.size
             if step.name == "sum_of_products":
@@ -52,6 +54,18 @@ def _worth_keeping(block: Block) -> set[Var]:
             else:
                 loops[var].add(step)
     return kept
+
+
+def _passed_on(step: Step) -> dict[Var, Var]:
+    """The results that start as an input, and so can be had by changing it in place."""
+    if step.name != "cond":
+        return dict(zip(step.outputs, step.inputs, strict=False)) if step.name in (*UPDATES, "while") else {}
+    passed: dict[Var, Var] = {}
+    for branch in step.blocks:
+        for result, var in zip(step.outputs, branch.outputs, strict=True):
+            if var in step.inputs and var not in passed.values() and var.size > 1:
+                passed.setdefault(result, var)
+    return passed
 
 
 class _Walk:
@@ -82,7 +96,11 @@ class _Walk:
                     if table
                     else single(code, var.shape, code.number(var.constant.reshape(()), var.dtype))
                 )
-        kept, homes = _worth_keeping(block), dict(zip(block.outputs, targets, strict=False))
+        kept, self._homes = _worth_keeping(block, code), dict(zip(block.outputs, targets, strict=False))
+        for step in reversed(block.steps):
+            for result, var in _passed_on(step).items():
+                if result in self._homes and self._last_use[var] is step:
+                    self._homes.setdefault(var, self._homes[result])
         for step in block.steps:
             results = self._apply(step)
             for var in step.inputs:
@@ -95,11 +113,8 @@ class _Walk:
             }
             self._live |= {var: self._settled(result) for var, result in used.items()}
             for var in used:
-                if var in kept and self._live[var].work:
-                    tensor = self._live.pop(var)
-                    self._live[var] = (
-                        self._write(homes[var], tensor, var) if var in homes else self._copy(tensor, var)
-                    )
+                if var in kept and self._live[var].work > 1:
+                    self._live[var] = self._housed(self._live.pop(var), var)
 
     def result(self) -> Value:
         return self._live[self._block.outputs[0]].at(())
@@ -132,7 +147,7 @@ class _Walk:
         for name in self._readers(storage):
             self._live[name] = self._copy(self._live[name], name)
 
-    def _write(self, target: Buffer, tensor: Tensor, name: Var | Buffer) -> Tensor:
+    def _write(self, target: Buffer, tensor: Tensor, name: Var | Buffer) -> Buffer:
         if isinstance(tensor, Buffer) and tensor.storage is target.storage:
             return target
         if isinstance(name, Var) and (name in self._varying) != target.storage.varying:
@@ -153,7 +168,13 @@ class _Walk:
                 del self._live[var]
                 self._clear(storage)
                 return tensor
+        if self._last_use[var] is step and step.inputs.count(var) == 1:
+            return self._housed(self._live.pop(var), result)
         return self._copy(tensor, result)
+
+    def _housed(self, tensor: Tensor, var: Var) -> Buffer:
+        """A buffer with these entries: the one that `var` is bound for, if there is one."""
+        return self._write(self._homes[var], tensor, var) if var in self._homes else self._copy(tensor, var)
 
     def _apply(self, step: Step) -> Sequence[Tensor]:
         code, name = self._code, step.name
@@ -203,10 +224,10 @@ class _Walk:
     def _branch(self, step: Step) -> Sequence[Tensor]:
         """A result that some branch merely passes on is updated in place by the others."""
         which, passed, results = self._live[step.inputs[0]].at(()), dict[Var, Buffer](), []
-        for place, result in enumerate(step.outputs):
-            given = (branch.outputs[place] for branch in step.blocks)
-            var = next((var for var in given if var in step.inputs and var not in passed), None)
-            if var is None or result.size == 1 or (var in self._varying) != (result in self._varying):
+        starts = _passed_on(step)
+        for result in step.outputs:
+            var = starts.get(result)
+            if var is None or (var in self._varying) != (result in self._varying):
                 results.append(new_buffer(self._code, result.shape, result.dtype, result in self._varying))
             else:
                 passed[var] = self._take(step, var, result)

@@ -10,10 +10,12 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
-from ..._base.noise import threefry_rounds
 from .expansions import EXPANSIONS, NoRule
 
 _CALLS = {"jit", "closed_call", "core_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2"}
+_CALLS |= {"custom_vmap_call"}
+# Functions of ours under `jit`, which are taken as one step.
+_KNOWN_CALLS = {"threefry_rounds": "threefry2x32", "holds_in_some_run": "any_run"}
 _IDENTITIES = {"copy", "stop_gradient", "optimization_barrier", "name", "random_clone", "device_put"}
 KEY = np.dtype(np.uint64)  # A `jax.random` key travels as one number, its first word on top.
 
@@ -60,6 +62,7 @@ def program_of(function: Callable[..., Any], arguments: Sequence[Any]) -> Block:
     program = Block(inputs, flattener.steps, flattener.inline(traced, inputs))
     _prune(program)
     _fuse_products(program)
+    _hoist(program)
     _prune(program)
     return program
 
@@ -112,10 +115,12 @@ class _Flattener:
 
     def _apply(self, equation: Any, inputs: list[Var]) -> list[Var]:
         name, params = equation.primitive.name, equation.params
-        if name == "jit" and params["name"] == threefry_rounds.__name__:
-            name, params = "threefry2x32", {}
+        if name == "jit" and params["name"] in _KNOWN_CALLS:
+            name, params = _KNOWN_CALLS[params["name"]], {}
         if name in _CALLS:
-            return self.inline(params["jaxpr" if "jaxpr" in params else "call_jaxpr"], inputs)
+            return self.inline(
+                next(params[key] for key in ("jaxpr", "call_jaxpr", "call") if key in params), inputs
+            )
         if name in _IDENTITIES:
             return inputs
         if name in EXPANSIONS:
@@ -205,6 +210,29 @@ def _fuse_products(program: Block) -> None:
                 step.name, step.inputs = "multiply_add", [*factors[product], step.inputs[1 - place]]
 
 
+def _hoist(block: Block) -> None:
+    """Move out of each loop the steps that give the same in every turn, unless they would take more room."""
+    steps = []
+    for step in block.steps:
+        for inner in step.blocks:
+            _hoist(inner)
+            changing, staying = set(inner.inputs), []
+            for candidate in inner.steps if step.name == "while" else ():
+                largest = max((var.size for var in candidate.inputs), default=0)
+                if (
+                    candidate.blocks
+                    or changing.intersection(candidate.inputs)
+                    or candidate.outputs[0].size > largest
+                ):
+                    changing.update(candidate.outputs)
+                    staying.append(candidate)
+                else:
+                    steps.append(candidate)
+            inner.steps = staying if step.name == "while" else inner.steps
+        steps.append(step)
+    block.steps = steps
+
+
 def varying_in(program: Block, seeds: Sequence[Var]) -> set[Var]:
     """The values that may differ from run to run, given the inputs that do."""
     varying, count = set(seeds), -1
@@ -223,6 +251,6 @@ def varying_in(program: Block, seeds: Sequence[Var]) -> set[Var]:
                     spread([body.inputs[place]], var)
                 elif step.name == "cond":
                     spread([step.inputs[0], *(branch.outputs[place] for branch in step.blocks)], var)
-                else:
+                elif step.name != "any_run":
                     spread(step.inputs, var)
     return varying

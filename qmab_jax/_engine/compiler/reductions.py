@@ -4,6 +4,7 @@ The order of a sum depends on its length alone, so that every back end rounds al
 and otherwise from first to last.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,11 +14,9 @@ import numpy as np
 from .elementwise import maximum, minimum
 from .program import Step
 from .scalars import Code, Value
-from .tensors import Buffer, Index, Tensor, every_index, new_buffer
+from .tensors import Buffer, Combine, Index, Tensor, every_index, new_buffer
 
 _PAIRWISE_UP_TO = 24
-
-Combine = Callable[[Any, Any], Any]
 
 _COMBINED: dict[str, Combine] = {
     "sum": operator.add,
@@ -42,14 +41,16 @@ def _is_written_out(code: Code, length: int, work: int, keeps_order: bool) -> bo
 
 
 def _in_turn(
-    code: Code, combine: Combine, term: Callable[[Any], Any], first: list[Value], length: int, varying: bool
+    code: Code, combine: Combine, term: Callable[[Any], Any], first: list[Value], terms: range, varying: bool
 ) -> list[Value]:
-    """Fold terms 1, 2, … into `first` in a loop."""
+    """Fold some terms into `first` in a loop."""
     cells = [new_buffer(code, (), value.dtype, varying) for value in first]
     for cell, value in zip(cells, first, strict=True):
         cell.put((), value)
-    for at in code.count(length - 1, code.unrolled):
-        for cell, value in zip(cells, combine([cell.at(()) for cell in cells], term(at + 1)), strict=True):
+    for at in code.count(len(terms), code.unrolled):
+        for cell, value in zip(
+            cells, combine([cell.at(()) for cell in cells], term(at + terms.start)), strict=True
+        ):
             cell.put((), value)
     return [cell.at(()) for cell in cells]
 
@@ -63,6 +64,7 @@ def _along(
     combine: Combine,
     finish: Callable[[list[Value]], Value] = operator.itemgetter(0),
     keeps_order: bool = False,
+    start: Value | None = None,
 ) -> Tensor:
     """Reduce an axis of `shape`. A term is a list of values, such as a score and its place."""
     code, length, work = sources[0].code, shape[axis], 2 + sum(source.work for source in sources)
@@ -72,12 +74,14 @@ def _along(
         def term_at(at: Any) -> list[Value]:
             return term((*index[:axis], at, *index[axis:]))
 
+        if written_out and start is not None:
+            return finish(functools.reduce(combine, map(term_at, range(length)), [start]))
         if written_out:
             return finish(_pairwise(combine, term_at, 0, length))
-        first = term_at(0)
-        return finish(
-            _in_turn(code, combine, term_at, [finish(first)] if keeps_order else first, length, varying)
-        )
+        if start is not None:
+            return finish(_in_turn(code, combine, term_at, [start], range(length), varying))
+        first = [finish(term_at(0))] if keeps_order else term_at(0)
+        return finish(_in_turn(code, combine, term_at, first, range(1, length), varying))
 
     return Tensor(
         code, shape[:axis] + shape[axis + 1 :], entry, sources, work * (length if written_out else 20)
@@ -103,6 +107,7 @@ def _reduce(code: Code, step: Step, varying: bool, source: Tensor) -> Tensor:
             lambda index, source=source: [source.at(index)],  # type: ignore[misc]
             lambda first, second: [_COMBINED[kind](first[0], second[0])],
             keeps_order=dtype.kind == "f" and kind in ("sum", "prod"),
+            start=code.number(0, dtype) if kind == "sum" and dtype.kind != "f" else None,
         )
     return source
 

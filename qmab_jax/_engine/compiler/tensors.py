@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from .scalars import Code, Storage, Value
 
 Index = tuple[int | Value, ...]
+Combine = Callable[[Any, Any], Any]
 
 # Up to so many places, trying each is faster than the machine's gather, or its scatter.
 _LOADS_TRIED = 32
@@ -68,17 +70,20 @@ class Buffer(Tensor):
             value = found if value is None else is_meant.choose(found, value)
         return self.code.number(0, self.storage.dtype) if value is None else value
 
-    def put(self, index: Index, new: Value | Callable[[Value], Value], where: Value | None = None) -> None:
-        """Write a value, or a function of the old one. Runs that are not active keep theirs."""
+    def put(
+        self, index: Index, new: Value, where: Value | None = None, combine: Combine | None = None
+    ) -> None:
+        """Write a value, or combine it with the old one. Runs that are not active keep theirs."""
         code, storage = self.code, self.storage
         for place, wanted in self._places(index, _STORES_TRIED):
             for condition in (where, None if code.mask is storage.mask else code.mask):
                 wanted = wanted if condition is None else wanted & condition
             value = new
-            if callable(new) or not wanted.constant:
+            if combine is operator.add and new.dtype.kind in "iu":
+                value = self._load(place) + wanted.choose(new, 0)
+            elif combine or not wanted.constant:
                 old = self._load(place)
-                value = wanted.choose(new(old) if callable(new) else new, old)
-            assert isinstance(value, Value)
+                value = wanted.choose(combine(old, new) if combine else new, old)
             code.store(storage, code.index(flat_index(place, self.shape)), value)
 
     def fill(self, source: Tensor) -> "Buffer":
