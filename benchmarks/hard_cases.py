@@ -34,6 +34,19 @@ def hard_cases() -> dict[str, Case]:
     }
 
 
+def hard_questions() -> dict[str, tuple[Any, Any]]:
+    """Each rule for another question, with arms on which every answer but one is wrong by a hair."""
+    reaching, short = 0.5 + HAIR, 0.4 - HAIR
+    return {
+        "BestShare": (
+            qm.BestShare(0.5, 0.02, 0.05),
+            qm.Categorical([[0.4, 0.1 - HAIR, reaching], [0, 0.7, 0.3]]),
+        ),
+        "TopArms": (qm.TopArms(0.5, 3, 0.1, 0.05), qm.Bernoulli([reaching] * 3 + [short] * 7)),
+        "Threshold": (qm.Threshold(0.5, 1, 0.1, 0.05), qm.Bernoulli([reaching, short] * 5)),
+    }
+
+
 def wrong_answers(found: Any, bandit: Any, tau: float, epsilon: float) -> int:
     """The runs that stopped on an arm that is not (ε, τ)-optimal."""
     best = found.best.values

@@ -1,4 +1,4 @@
-"""What each policy costs: samples to name a best arm, wrong answers, and quantile regret.
+"""What each policy costs: samples to reach an answer, wrong answers, and quantile regret.
 
 Run `python -m benchmarks.samples [PART ...] [--quick]`. It prints Markdown tables; ± is one standard error.
 """
@@ -13,7 +13,7 @@ import numpy as np
 
 import qmab_jax as qm
 
-from .hard_cases import hard_cases, wrong_answers
+from .hard_cases import hard_cases, hard_questions, wrong_answers
 
 EPSILON = DELTA = 0.05
 BUDGET = 10**7
@@ -26,7 +26,7 @@ RULES = {
     "ThriftyQLUCB": qm.ThriftyQLUCB,
 }
 NEWER_RULES = ("QLUCB", "ThriftyQLUCB")
-REGRET_POLICIES = (qm.QUCB, qm.KLQUCB, qm.QuantileThompson)
+REGRET_POLICIES = (qm.QuantileIMED, qm.QuantileThompson, qm.KLQUCB, qm.QUCB)
 
 
 def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -111,38 +111,75 @@ def errors(runs: int, seed: int) -> None:
     print_table(title, columns, (row(*named) for named in hard_cases().items()))
 
 
+def questions(runs: int, seed: int) -> None:
+    problems, levels = qm.problems.random(runs, seed=seed), {0.5: 5, 0.9: 9}
+    rules = {
+        "BestShare": lambda tau: qm.BestShare(tau, EPSILON, DELTA),
+        "TopArms": lambda tau: qm.TopArms(tau, 3, EPSILON, DELTA),
+        "Threshold": lambda tau: qm.Threshold(tau, levels[tau], EPSILON, DELTA),
+    }
+
+    def row(name: str) -> list[str]:
+        cases = [*((rules[name](tau), problems) for tau in levels), hard_questions()[name]]
+        found = [qm.identify(*case, budget=BUDGET, runs=runs, seed=seed) for case in cases]
+        return [name, *(f"{samples_of(one)} ({float(qm.error(one).mean()):.1%})" for one in found)]
+
+    columns = ["Rule", *(f"Random, τ = {tau}" for tau in levels), "Hard case"]
+    print_table(f"Samples (wrong answers) for the other questions, {runs:,} runs", columns, map(row, rules))
+
+
 def regret(runs: int, seed: int, horizon: int) -> None:
     problems = {f"Random, τ = {tau}": (qm.problems.random(runs, seed=seed), tau) for tau in (0.5, 0.9)}
     problems |= {f"Figure 2({case})": (qm.problems.figure2(case), 0.5) for case in "abc"}
+    regret_table(problems, runs, seed, horizon)
 
-    def row(name: str, bandit: Any, tau: float) -> list[str]:
-        results = [
+
+def other_regret(runs: int, seed: int, horizon: int) -> None:
+    tables = np.random.default_rng(seed).multinomial(20, qm.problems.random(runs, seed=seed).probabilities)
+    problems = {
+        "Tables of 20 ratings an arm": (qm.Categorical(tables), 0.5),
+        "Needle, p = 0.45": (qm.problems.needle(0.45), 0.5),
+        "Needle, p = 0.85, τ = 0.9": (qm.problems.needle(0.85), 0.9),
+    }
+    regret_table(problems, runs, seed, horizon)
+    regret_table(
+        {"Gaussian, 10 arms": (qm.problems.gaussian(runs, seed=seed), 0.5)}, runs, seed, horizon // 10
+    )
+
+
+def regret_table(problems: dict[str, tuple[Any, float]], runs: int, seed: int, horizon: int) -> None:
+    def cell(policy: Any, bandit: Any, tau: float) -> str:
+        if policy is qm.QuantileThompson and isinstance(bandit.scale, qm.Real):
+            return ""
+        values = qm.regret(
             qm.simulate(policy(tau), bandit, horizon=horizon, runs=runs, seed=seed, record=1)
-            for policy in REGRET_POLICIES
-        ]
-        qucb, *newer = regrets = [qm.quantile_regret(result).values[:, -1] for result in results]
-        cells = [f"{mean_of(values)} ({np.median(values):,.0f})" for values in regrets]
-        return [name, *cells, ratio_of(min(newer, key=np.mean), qucb)]
+        ).values[:, -1]
+        return f"{mean_of(values)} ({np.median(values):,.0f}; {values.max():,.0f})"
 
-    columns = ["Problem", *(policy.__name__ for policy in REGRET_POLICIES), "The better newer one ÷ QUCB"]
-    title = f"Quantile regret after {horizon:,} pulls, {runs:,} runs: mean (median)"
-    print_table(title, columns, (row(name, *problem) for name, problem in problems.items()))
+    rows = (
+        [name, *(cell(policy, *problem) for policy in REGRET_POLICIES)] for name, problem in problems.items()
+    )
+    title = f"Quantile regret after {horizon:,} pulls, {runs:,} runs: mean (median; worst)"
+    print_table(title, ["Problem", *(policy.__name__ for policy in REGRET_POLICIES)], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help="random, other, errors or regret; default all"
+        "parts", nargs="*", metavar="PART", help="random, other, errors, questions, regret or other-regret"
     )
     parser.add_argument("--quick", action="store_true", help="a few runs and a short horizon, as a check")
     parser.add_argument("--runs", type=int, help="in place of each part's own number")
     parser.add_argument("--seed", type=int, default=2025)
     args = parser.parse_args()
+    horizon = 2_000 if args.quick else 100_000
     parts = {
         "random": (random_problems, 2048),
         "other": (other_problems, 256),
         "errors": (errors, 8192),
-        "regret": (partial(regret, horizon=2_000 if args.quick else 100_000), 2048),
+        "questions": (questions, 2048),
+        "regret": (partial(regret, horizon=horizon), 2048),
+        "other-regret": (partial(other_regret, horizon=horizon), 256),
     }
     if unknown := set(args.parts) - set(parts):
         parser.error(f"unknown part {min(unknown)!r}; choose from {', '.join(parts)}")

@@ -16,6 +16,7 @@ from ._decide.planning import plan as plan
 from ._diagnostics.conformance import check_policy as check_policy
 from ._engine.agent import bind as bind
 from ._experiment.experiment import Experiment as Experiment
+from ._policies.best_share import BestShare as BestShare
 from ._policies.eliminations import MedianElimination as MedianElimination
 from ._policies.eliminations import SuccessiveElimination as SuccessiveElimination
 from ._policies.fractional import FractionalMoments as FractionalMoments
@@ -30,7 +31,9 @@ from ._policies.qpac import QPAC as QPAC
 from ._policies.quantile_rejects import QuantileRejects as QuantileRejects
 from ._policies.qucb import QUCB as QUCB
 from ._policies.thompson import QuantileThompson as QuantileThompson
+from ._policies.threshold import Threshold as Threshold
 from ._policies.thrifty import ThriftyQLUCB as ThriftyQLUCB
+from ._policies.top_arms import TopArms as TopArms
 from ._protocol.policy import Policy as Policy
 from ._results.metrics import accuracy as accuracy
 from ._results.metrics import average_reward as average_reward

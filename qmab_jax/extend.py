@@ -9,6 +9,8 @@ from ._bounds.radii import AnytimeRadius, kl_lower_bound, least_share_ruling_out
 from ._goals.goal import Goal
 from ._goals.mean import GoodMean, LowMeanRegret
 from ._goals.quantile import GoodQuantile, LowQuantileRegret
+from ._goals.sets import GoodSet, ReachingArms
+from ._goals.share import GoodShare
 from ._goals.truth import Truth
 from ._protocol.certificates import Bounds, CertifyingRule
 from ._protocol.leaders import QuantileRule, greatest_of_others, quantile_leader
@@ -26,11 +28,14 @@ __all__ = [
     "Goal",
     "GoodMean",
     "GoodQuantile",
+    "GoodSet",
+    "GoodShare",
     "LowMeanRegret",
     "LowQuantileRegret",
     "MixtureTable",
     "Policy",
     "QuantileRule",
+    "ReachingArms",
     "Setting",
     "Share",
     "Store",

@@ -125,10 +125,11 @@ def test_a_single_rated_arm_and_a_single_run(compare):
     assert "no ratings" in err
 
 
-def test_every_policy_can_be_named_in_any_case():
-    names = [name.lower() for name in POLICIES] + ["QUCB"]
+def test_every_policy_that_the_flags_describe_can_be_named_in_any_case():
+    kinds = [kind for kind in POLICIES.values() if kind not in (qm.TopArms, qm.Threshold)]
+    names = [kind.__name__.lower() for kind in kinds] + ["QUCB"]
     policies = lineup.policies_named(names, tau=0.3, epsilon=0.02, delta=0.1, budget=500)
-    assert [type(policy) for policy in policies] == list(POLICIES.values())
+    assert [type(policy) for policy in policies] == kinds
     assert qm.QLUCB(0.3, 0.02, 0.1) in policies
     assert qm.EpsilonGreedy(0.1) in policies  # Its epsilon is not the tolerance.
 
@@ -136,6 +137,7 @@ def test_every_policy_can_be_named_in_any_case():
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
+        (["--policy", "TopArms"], "TopArms needs its own m"),
         (["--policy", "qlucbb"], "did you mean 'QLUCB'"),
         (["--tau", "1"], "tau"),
         (["--policy", "UCB1", "--epsilon", "-0.1"], "epsilon"),

@@ -61,6 +61,16 @@ def check_scale(scale: Any) -> Scale:
     return scale
 
 
+def reward_of(level: Any, scale: Scale) -> float:
+    """A label's position on an `Ordinal`, or the number itself on a `Real`."""
+    if isinstance(scale, Real):
+        return checks.number("level", level, max(scale.low, -FLOAT32_MAX), min(scale.high, FLOAT32_MAX), "[]")
+    if level not in scale.levels:
+        shown = ", ".join(map(repr, scale.levels[:12])) + ", …" * (len(scale) > 12)
+        raise ValueError(f"level {level!r} is not on the scale, whose levels are {shown}")
+    return scale.levels.index(level)
+
+
 def check_rewards(name: str, rewards: np.ndarray, scale: Scale) -> None:
     """Raise unless every reward is a level position of an `Ordinal`, or a number within a `Real`."""
     checks.require(name, rewards, np.isfinite(rewards), "must be finite, not NaN or infinite")

@@ -17,6 +17,7 @@ _EXACT_UP_TO = 2**14
 _GRID_SHIFT = 16
 _GRID_START = int(np.float32(_EXACT_UP_TO).view(np.int32)) >> _GRID_SHIFT
 _GRID_END = int(np.float32(2**31).view(np.int32)) >> _GRID_SHIFT
+_LEAST_VARIANCE = np.float32(1e-6)  # At p = 0 there is none.
 
 
 class MixtureTable(Struct):
@@ -47,3 +48,17 @@ class MixtureTable(Struct):
         index = jnp.where(n <= _EXACT_UP_TO, n, _EXACT_UP_TO + 1 + step)
         part = jnp.floor(count * entries(self.ratios, index)).astype(jnp.int32)
         return part + jnp.where(self.p > 0.5, n, 0)
+
+    def draws_left(self, needed: Array, successes: Array, n: Array) -> Array:
+        """The successes missing from `needed`, S_p(n), over a hopeful guess at how fast draws close that gap.
+
+        With e = successes − pn, the guess is (e + sqrt(e² + np(1 − p)))/(2n) a draw. That is the observed
+        rate e/n once e is clearly positive, and stays above 0 otherwise, so bad luck never rules a plan out.
+        """
+        missing = jnp.maximum(needed - successes, 1).astype(jnp.float32)
+        p, draws = self.p, jnp.maximum(n, 1).astype(jnp.float32)
+        excess, variance = successes - p * draws, jnp.maximum(draws * p * (1 - p), _LEAST_VARIANCE)
+        spread = jnp.abs(excess) + jnp.sqrt(excess * excess + variance)
+        # The second form is the first without its cancellation.
+        per_rate = jnp.where(excess >= 0, 1, spread) / jnp.where(excess >= 0, spread, variance)
+        return 2 * missing * draws * per_rate

@@ -33,5 +33,10 @@ def policies_named(names: Sequence[str], **settings: Any) -> list[Policy]:
 
 
 def _build(name: str, settings: dict[str, Any]) -> Policy:
+    for field in dataclasses.fields(POLICIES[name]):
+        if field.default is dataclasses.MISSING and field.name not in settings:
+            raise ValueError(
+                f"{name} needs its own {field.name}, which has no flag; use it from Python or in a sweep"
+            )
     taken = {field.name for field in dataclasses.fields(POLICIES[name])}
     return POLICIES[name](**{key: value for key, value in settings.items() if key in taken})

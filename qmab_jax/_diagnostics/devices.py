@@ -12,6 +12,7 @@ from .. import problems
 from .._bandits.base import Bandit
 from .._base import checks
 from .._engine.pool import local_devices
+from .._policies.best_share import BestShare
 from .._policies.grid import as_grid
 from .._policies.registry import IDENTIFICATION_POLICIES, POLICIES
 from .._policies.thompson import QuantileThompson
@@ -28,6 +29,7 @@ _FEWEST_RUNS = 128
 Table = dict[str, Any]
 
 _ARGUMENTS: Table = {"tau": 0.5, "epsilon": 0.2, "delta": 0.1, "temperature": 0.1, "budget": _HORIZON}
+_ARGUMENTS |= {"m": 2, "level": 1}
 
 
 def example_policy(name: str) -> Policy:
@@ -39,7 +41,8 @@ def example_policy(name: str) -> Policy:
 def example_bandits(policy: Policy) -> dict[str, Bandit]:
     """A problem on each scale that the policy takes."""
     finite: dict[str, Bandit] = {"finite": problems.random()}
-    return finite if isinstance(policy, QuantileThompson) else finite | {"continuous": problems.gaussian()}
+    only_finite = isinstance(policy, QuantileThompson | BestShare)
+    return finite if only_finite else finite | {"continuous": problems.gaussian()}
 
 
 def describe_device() -> Table:

@@ -148,20 +148,22 @@ class Experiment:
     def status(self) -> Status:
         with self._lock:
             self._settle()
-            ledger, (leader, stopped) = self._ledger, self._learner.verdict()
+            ledger, (_, stopped) = self._ledger, self._learner.verdict()
+            named = self._learner.answer() & (stopped or len(self._history) > 0)
+            answer = [self.arms[arm] for arm in np.flatnonzero(named)]
             if fault := self._rounding.fault(stopped):
                 warnings.warn(fault, stacklevel=2)
-                leader, stopped = -1, False
-            known = 0 <= leader < len(self.arms) and (stopped or len(self._history) > 0)
+                answer, stopped = [], False
             guaranteed = certifies(self.policy, self.scale)
             return Status(
-                certified=[self.arms[leader]] if known and stopped and guaranteed else [],
-                leader=self.arms[leader] if known else None,
+                certified=list(answer) if stopped and guaranteed else [],
+                leader=answer[0] if len(answer) == 1 else None,
                 stopped=stopped,
                 counted=dict(zip(self.arms, ledger.counted, strict=True)),
                 held=len(ledger.held),
                 cancelled=len(ledger.cancelled),
                 open=[Ticket(ticket, self.arms[arm]) for ticket, arm in ledger.open.items()],
+                answer=answer,
             )
 
     def decide(

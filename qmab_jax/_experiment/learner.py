@@ -21,6 +21,7 @@ from .._engine.player import Player, is_store
 from .._protocol.policy import Policy
 from .._stores.stores import reward_store
 from .history import History
+from .merit import best_that_passes
 
 _ANSWERS_A_CALL = 1024
 _FIRST_CAPACITY = 2**14
@@ -51,6 +52,8 @@ def _start(options: None, progress: _Progress | None, shared: _Shared, request: 
 def _judged(player: Player, known: Knowledge) -> tuple[Array, Array]:
     t = known.memory.pulls.sum(dtype=jnp.int32)
     leader, stopped, answer = player.verdict(known.memory, known.turn(t, t))
+    if answer is None and stopped is not False:
+        leader = best_that_passes(player, known.memory.state, known.turn(t, t), leader, stopped)
     verdict = jnp.stack([leader, jnp.asarray(stopped, jnp.int32)])
     return verdict, positions(player.setting.arms) == leader if answer is None else answer
 
@@ -110,9 +113,8 @@ class Learner:
     def choose(self, count: int, issued: int, available: np.ndarray, awaited: Sequence[int]) -> list[int]:
         """The arms for `count` more tickets."""
         run = self._catch_up(room=sum(awaited) + count)
-        answer, stopped = self.verdict()
-        if stopped and 0 <= answer < self._arms and available[answer]:
-            return [answer] * count
+        if self.verdict()[1] and len(arms := np.flatnonzero(self.answer() & available)):
+            return arms[np.arange(issued, issued + count) % len(arms)].tolist()
 
         def chosen(request: np.ndarray) -> np.ndarray:
             self._run = None

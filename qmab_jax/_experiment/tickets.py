@@ -1,7 +1,7 @@
 """Tickets as users hold them, and hand them back."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._base import checks
@@ -20,13 +20,14 @@ class Status:
     """Where an experiment stands.
 
     Attributes:
-        certified: The arm that the policy stopped on, if it has a `delta` to vouch for it. Otherwise empty.
-        leader: The policy's answer so far; None while it has nothing to go by.
+        certified: The answer that the policy stopped on, if its `delta` vouches for it. Otherwise empty.
+        leader: The policy's answer so far, if that is one arm; None while it has nothing to go by.
         stopped: Whether that answer is final.
         counted: The answers that the policy has seen from each arm, existing ratings included.
         held: How many answers wait for an earlier ticket of their arm.
         cancelled: How many tickets were cancelled.
         open: The tickets that have no answer yet, oldest first.
+        answer: The policy's answer so far as a list, which for some policies holds several arms or none.
     """
 
     certified: list[Hashable]
@@ -36,6 +37,7 @@ class Status:
     held: int
     cancelled: int
     open: list[Ticket]
+    answer: list[Hashable] = field(default_factory=list)
 
 
 def ticket_id(ticket: Any) -> int:

@@ -1,6 +1,6 @@
 """The base of all goals."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -39,3 +39,7 @@ class Goal:
     def risk(self, scale: Scale) -> float | None:
         """The most that the chance of stopping on a wrong answer can be, or None if nothing is certified."""
         return None
+
+    def _on_scale(self, scale: Scale) -> Self:
+        """The goal with rewards in place of any labels, which a truth does not know."""
+        return self

@@ -62,12 +62,15 @@ class QPAC(QuantileRule):
         dropped = rewards.quantile(self.tau + self.epsilon + c) < x_minus  # lines 9 and 10
         return State(rewards, state.active & ~dropped, c)
 
-    def verdict(self, state: State, turn: Turn) -> Verdict:
+    def passing(self, state: State) -> Array:
         rewards, active, c = state
         upper = self._if_active(state, rewards.quantile(self.tau + c))
-        x_plus = upper.max()  # line 6
-        to_beat = x_plus if self.stop == "paper" else greatest_of_others(upper, self.setting.bottom)
-        passing = active & (to_beat <= rewards.quantile(self.tau + self.epsilon - c))  # line 11
+        to_beat = upper.max() if self.stop == "paper" else greatest_of_others(upper, self.setting.bottom)
+        return active & (to_beat <= rewards.quantile(self.tau + self.epsilon - c))  # line 11
+
+    def verdict(self, state: State, turn: Turn) -> Verdict:
+        (rewards, active, c), passing = state, self.passing(state)
+        x_plus = self._if_active(state, rewards.quantile(self.tau + c)).max()  # line 6
         answer = turn.lowest(rewards.share_below(x_plus), among=passing)  # line 12
         leader = quantile_leader(rewards, self._share, turn, among=active)
         return Verdict(jnp.where(passing.any(), answer, leader), passing.any() | self.any_answer_is_right)

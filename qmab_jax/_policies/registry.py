@@ -1,6 +1,7 @@
 """The built-in policies by name."""
 
 from .._protocol.policy import Policy
+from .best_share import BestShare
 from .eliminations import MedianElimination, SuccessiveElimination
 from .fractional import FractionalMoments
 from .imed import QuantileIMED
@@ -11,7 +12,9 @@ from .qpac import QPAC
 from .quantile_rejects import QuantileRejects
 from .qucb import QUCB
 from .thompson import QuantileThompson
+from .threshold import Threshold
 from .thrifty import ThriftyQLUCB
+from .top_arms import TopArms
 
 REGRET_POLICIES = (
     QUCB,
@@ -27,6 +30,9 @@ IDENTIFICATION_POLICIES = (
     QPAC,
     QLUCB,
     ThriftyQLUCB,
+    BestShare,
+    TopArms,
+    Threshold,
     QuantileRejects,
     SuccessiveElimination,
     MedianElimination,

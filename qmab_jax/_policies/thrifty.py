@@ -5,12 +5,9 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from qmab_jax.extend import NO_ARM, CertifyingRule, Share, Store, Turn, derived
-
-_LEAST_VARIANCE = np.float32(1e-6)  # At τ + ε = 1 there is none.
 
 
 class _Arms(NamedTuple):
@@ -65,13 +62,9 @@ class ThriftyQLUCB(CertifyingRule):
 
     def _plan(self, state: Store, x: Array, turn: Turn) -> _Plan:
         n, arms = state.pulls, self.arm_summary(state)
-        at_least, at_most = n - state.count_below(x), state.count_below(_just_above(x))
-        to_lead = jnp.where(
-            arms.lower >= x, 0, _pulls_to_reach(arms.lead, self.to_bound_below.p, at_least, n)
-        )
-        to_trail = jnp.where(
-            arms.upper <= x, 0, _pulls_to_reach(arms.trail, self.to_bound_above.p, at_most, n)
-        )
+        at_least, at_most = n - state.count_below(x), state.count_at_most(x)
+        to_lead = jnp.where(arms.lower >= x, 0, self.to_bound_below.draws_left(arms.lead, at_least, n))
+        to_trail = jnp.where(arms.upper <= x, 0, self.to_bound_above.draws_left(arms.trail, at_most, n))
         leader = turn.lowest(to_lead - to_trail)
         pulls_left = jnp.where(jnp.arange(self.arms) == leader, to_lead, to_trail)
         return _Plan(leader, pulls_left, pulls_left.sum())
@@ -87,29 +80,6 @@ class ThriftyQLUCB(CertifyingRule):
         rival = turn.highest(pulls_left / jnp.maximum(state.pulls, 1), among=waiting)
         rival = jnp.where(rival < self.arms, rival, NO_ARM)
         return self.pair(state, turn, jnp.where(pulls_left[leader] > 0, leader, NO_ARM), rival)
-
-
-def _pulls_to_reach(needed: Array, p: Array, successes: Array, n: Array) -> Array:
-    """The successes still missing from S_p(n), over a hopeful guess at how fast pulls close that gap.
-
-    With e = successes − pn, the guess is (e + sqrt(e² + np(1 − p)))/(2n) a pull. That is the observed
-    rate e/n once e is clearly positive, and stays above 0 otherwise, so bad luck never rules a plan out.
-    """
-    missing = jnp.maximum(needed - successes, 1).astype(jnp.float32)
-    draws = jnp.maximum(n, 1).astype(jnp.float32)
-    excess, variance = successes - p * draws, jnp.maximum(draws * p * (1 - p), _LEAST_VARIANCE)
-    spread = jnp.abs(excess) + jnp.sqrt(excess * excess + variance)
-    # The second form is the first without its cancellation.
-    return (
-        2 * missing * draws * (jnp.where(excess >= 0, 1, spread) / jnp.where(excess >= 0, spread, variance))
-    )
-
-
-def _just_above(x: Array) -> Array:
-    """The next level up. After 0.0 it skips the subnormal numbers, which XLA takes for 0."""
-    if x.dtype.kind != "f":
-        return x + 1
-    return jnp.where(x == 0, jnp.finfo(x.dtype).tiny, jnp.nextafter(x, jnp.inf))
 
 
 def _cheaper(first: _Plan, second: _Plan) -> _Plan:

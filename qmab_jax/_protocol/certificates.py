@@ -66,9 +66,12 @@ class CertifyingRule(QuantileRule):
         """The answer, when at least one arm is certified."""
         return turn.highest(self.arm_summary(state).lower, among=certified)
 
-    def verdict(self, state: Store, turn: Turn) -> Verdict:
+    def passing(self, state: Store) -> Array:
         lower, upper, *_ = self.arm_summary(state)
-        certified = (lower >= greatest_of_others(upper, self._setting.bottom)) | self.any_answer_is_right
+        return (lower >= greatest_of_others(upper, self._setting.bottom)) | self.any_answer_is_right
+
+    def verdict(self, state: Store, turn: Turn) -> Verdict:
+        certified = self.passing(state)
         leader = quantile_leader(state, self._midway, turn, among=jnp.ones_like(certified))
         return Verdict(
             jnp.where(certified.any(), self.best_certified(state, certified, turn), leader), certified.any()

@@ -38,6 +38,10 @@ class QuantileRule(Policy):
     def prepare_on_host(self) -> Any:
         return self.replace(any_answer_is_right=any_answer_is_right(self.arms, self.tau, self.epsilon))
 
+    def passing(self, state: Any) -> Array:
+        """If written beside `verdict`, the arms that it may stop on. An `Experiment` names the best one."""
+        raise NotImplementedError
+
 
 @lenient
 def quantile_leader(rewards: Store, share: Share, turn: Turn, among: Array) -> Array:

@@ -112,6 +112,9 @@ class Policy(Struct):
     def require_flag(self, field: str) -> None:
         self._require(field, checks.flag)
 
+    def require_label(self, field: str) -> None:
+        self._require(field, lambda name, value: checks.labels(name, [value])[0])
+
     def require_choice(self, field: str, options: Iterable[str]) -> None:
         self._require(field, checks.one_of, options)
 

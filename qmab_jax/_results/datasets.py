@@ -64,8 +64,12 @@ def truth_variables(bandit: Bandit, runs: int) -> xr.Dataset:
     return xr.Dataset(variables, coordinates)
 
 
+def _coordinate_name(parameter: str) -> str:
+    return "policy_level" if parameter == "level" else parameter  # `level` runs along the scale.
+
+
 def check_axis_names(grid: Grid) -> None:
-    for name in _TAKEN_NAMES.intersection(grid.axes):
+    for name in _TAKEN_NAMES.intersection(map(_coordinate_name, grid.axes)):
         raise ValueError(f"a grid axis cannot be called {name!r}, which results already use")
 
 
@@ -79,11 +83,11 @@ def labelled(
     """A result from arrays whose leading axis is the grid's policies."""
     shape, policy = [len(values) for values in grid.axes.values()], grid.policies[0]
     fixed = {
-        name: value
+        _coordinate_name(name): value
         for name, value in policy._parameters().items()
-        if isinstance(value, numbers.Real | str) and name not in _TAKEN_NAMES
+        if isinstance(value, numbers.Real | str) and _coordinate_name(name) not in _TAKEN_NAMES
     }
-    axes = {name: as_coordinate(values) for name, values in grid.axes.items()}
+    axes = {_coordinate_name(name): as_coordinate(values) for name, values in grid.axes.items()}
     result = xr.Dataset(
         {
             name: ((*axes, *dims), array.reshape(*shape, *array.shape[1:]))

@@ -96,7 +96,7 @@ def run(
     jobs, devices = plan_jobs(grid, bandit, steps, runs, seed, identifying), local_devices()
     arms, last = len(bandit.arms), int(steps[-1])
     shape = (arms,) if bandit._problems is None else (len(runs), arms)
-    scorer = Scorer(grid.policies, truth_of_runs(bandit, len(runs)), shape)
+    scorer = Scorer(grid.policies, truth_of_runs(bandit, len(runs)), shape, bandit.scale)
     variables = scorer.gaps()  # A goal that cannot judge these arms says so before the work is done.
     with contextlib.ExitStack() as stack:
         label, may_stop = type(grid.policies[0]).__name__, jobs[0].first_stage.player.traits.stops

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.scales import Scale
 from .._goals.goal import Goal
 from .._goals.truth import Truth
 from .._protocol.policy import Policy
@@ -21,8 +22,10 @@ class Scorer:
     `shape` is that of the truth: its arms, perhaps behind its runs.
     """
 
-    def __init__(self, policies: Sequence[Policy], truth: Truth, shape: tuple[int, ...]) -> None:
-        goals = [goal for goal in map(goal_of, policies) if goal is not None]
+    def __init__(
+        self, policies: Sequence[Policy], truth: Truth, shape: tuple[int, ...], scale: Scale
+    ) -> None:
+        goals = [goal._on_scale(scale) for goal in map(goal_of, policies) if goal is not None]
         self._goals, self._truth, self._shape = goals * (len(goals) == len(policies)), truth, shape
 
     def gaps(self) -> Variables:

@@ -12,8 +12,9 @@ from . import netcdf, shards
 from .folder import Folder, writing
 from .parameters import as_array, parameter_columns
 from .plan import Sizes
+from .policies import answers_with_a_set
 from .problems import Problem, file_stems
-from .scores import Means, Moments, score, score_types
+from .scores import Means, Moments, answers, score, score_types
 from .shards import Arrays, Maker, Shard
 from .study import Part, Study
 
@@ -42,6 +43,7 @@ class _Merger:
         of_policies, of_problems = parameter_columns(study)
         self._policies = {"algorithm": [policy.name for policy in study.policies], **of_policies}
         self._groups = [f"problems/{stem}" for stem in file_stems(study.problems)]
+        self._has_sets = study.identifying and any(map(answers_with_a_set, study.policies))
         self._dims = ("policy", "run") if study.identifying else ("policy", "run", "step")
 
         file.dimensions["problem"] = len(study.problems)
@@ -71,7 +73,7 @@ class _Merger:
 
     def _start_group(self, name: str, problem: Problem) -> Any:
         group, truth = self._file.create_group(name), problem.truth(range(1))
-        self._label(group, taken={"pulls", *truth.variables, *truth.dims})
+        self._label(group, taken={"pulls", *["answer"] * self._has_sets, *truth.variables, *truth.dims})
         group.dimensions.update({dim: size for dim, size in truth.sizes.items() if dim != "run"})
         for variable, array in truth.variables.items():
             if "run" in array.dims:
@@ -79,6 +81,8 @@ class _Merger:
             else:
                 netcdf.write(group, variable, array.dims, array.values)
         netcdf.declare(group, "pulls", (*self._dims, "arm"), np.dtype(np.int32))
+        if self._has_sets:
+            netcdf.declare(group, "answer", (*self._dims, "arm"), np.dtype(bool))
         group.attrs["problem"] = problem.label
         return group
 
@@ -93,6 +97,8 @@ class _Merger:
             for runs, block in self._blocks(study.part(policy, problem), size):
                 bandit, span = problem.bandit(runs), slice(runs.start, runs.stop)
                 netcdf.put(group["pulls"], (row, span), block["pulls"])
+                if self._has_sets:
+                    netcdf.put(group["answer"], (row, span), answers(block))
                 for name, values in score(study, policy, bandit, block).items():
                     netcdf.put(self._scores[name], (index, row, span), values)
                     means[row][name].add(values)

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from .._base import checks
+from .._goals.goal import Goal
+from .._goals.mean import GoodMean
 from .._policies.registry import POLICIES
 from .._protocol.policy import Policy
 from .code import find_code, is_import_path
@@ -15,6 +17,18 @@ from .entries import REQUIRED, Entry, Table, changed, check_keys, located, point
 
 def policy_of(entry: Entry) -> Policy:
     return (entry.code.load() if entry.code else POLICIES[entry.name])(**entry.given)
+
+
+def scoring_goal(entry: Entry) -> Goal | None:
+    """The goal that judges the policy's answers, or None where the study's quantile does, as for a mean."""
+    goal = getattr(policy_of(entry), "goal", None)
+    return goal if isinstance(goal, Goal) and goal.identifies and not isinstance(goal, GoodMean) else None
+
+
+def answers_with_a_set(entry: Entry) -> bool:
+    """Whether the policy's goal judges an answer as a whole, and not arm by arm."""
+    goal = scoring_goal(entry)
+    return goal is not None and type(goal).is_right is not Goal.is_right
 
 
 def read_policies(tables: Sequence[Table], base: Path) -> tuple[Entry, ...]:

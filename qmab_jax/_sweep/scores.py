@@ -7,7 +7,9 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from .._bandits.base import Bandit
+from .._goals.quantile import GoodQuantile
 from .entries import Entry
+from .policies import scoring_goal
 from .shards import Arrays
 from .study import Study
 
@@ -24,12 +26,16 @@ def score_bytes(study: Study) -> int:
     return len(study.steps) * sum(dtype.itemsize for dtype in score_types(study).values())
 
 
+def answers(block: Arrays) -> np.ndarray:
+    """Each run's answer as a mask. Shards hold one only for a policy that answers with a set."""
+    return block.get("answer", block["best"][:, None] == np.arange(block["pulls"].shape[-1]))
+
+
 def score(study: Study, policy: Entry, bandit: Bandit, block: Arrays) -> Arrays:
     tau, epsilon = study.scoring(policy)
-    runs = len(block["pulls"])
     if study.identifying:
-        optimal = np.broadcast_to(bandit.optimal(tau, epsilon), block["pulls"].shape)
-        scores = block | {"correct": optimal[np.arange(runs), block["best"]]}
+        goal = scoring_goal(policy) or GoodQuantile(tau, epsilon)
+        scores = block | {"correct": goal._on_scale(bandit.scale).is_right(bandit._truth, answers(block))}
         return {name: scores[name] for name in _IDENTIFICATION_TYPES}
 
     # The sums of the public metrics, without labels: on small blocks those cost more than the sums.

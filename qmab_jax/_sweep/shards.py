@@ -15,7 +15,7 @@ from .._engine.pool import Progress, local_devices
 from .._policies.grid import as_grid
 from .._results.datasets import provenance
 from .._results.running import run
-from .policies import policy_of
+from .policies import answers_with_a_set, policy_of
 from .study import Part
 
 Arrays = dict[str, np.ndarray]
@@ -86,6 +86,8 @@ def play(shard: Shard, progress: Progress | None = None, threads: int | None = N
     versions = {name: provenance(maker.backend)[name] for name in VERSIONS}
     about = {"part": part.key, "runs": [shard.runs.start, shard.runs.stop], **maker._asdict(), **versions}
     arrays = {name: result[name].values for name in ("best", "samples", "stopped") if part.identifying}
+    if part.identifying and answers_with_a_set(part.policy):
+        arrays["answer"] = result.answer.values
     arrays["pulls"] = result.pulls.values.astype(count_type(part.steps[-1]))
     content = io.BytesIO()
     np.savez(content, about=np.array(json.dumps(about)), **arrays)  # type: ignore[arg-type]
@@ -95,6 +97,7 @@ def play(shard: Shard, progress: Progress | None = None, threads: int | None = N
 def read(path: Path, shard: Shard, maker: Maker) -> tuple[Arrays, dict[str, str]]:
     """A shard's arrays, and the versions of the libraries that played it."""
     names = ("about", "pulls", *(("best", "samples", "stopped") if shard.part.identifying else ()))
+    names += ("answer",) if shard.part.identifying and answers_with_a_set(shard.part.policy) else ()
     content = io.BytesIO(path.read_bytes())
     try:
         # Reading each member to its end checks its CRC before NumPy trusts its header.

@@ -132,7 +132,7 @@ def test_a_store_that_does_not_grow_has_no_capacity():
     ids=lambda policy: type(policy).__name__,
 )
 def test_a_traced_function_may_close_over_any_agent(policy):
-    agent = qm.bind(policy, 3, GRADES)
+    agent = qm.bind(policy, 3, qm.Ordinal(range(3)))
 
     def one_round(key):
         state = agent.init(key)

@@ -28,7 +28,7 @@ def test_64_bit_mode_reaches_the_engines_threads():
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_a_built_in_policy_runs_under_strict_promotion(name):
-    scale = "finite" if name == "QuantileThompson" or len(name) % 2 else "real"
+    scale = "finite" if name in ("QuantileThompson", "BestShare") or len(name) % 2 else "real"
     with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
         assert pulls(example_policy(name), scale).sum() == 24
 

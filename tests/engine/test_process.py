@@ -94,14 +94,14 @@ print(json.dumps([result.pulls.values.tolist() for result in results]))
 @pytest.mark.parametrize("kind", POLICIES.values())
 def test_64_bit_mode_widens_no_state(kind):
     """Traced only. A state that widened would be refused by the engine's loop."""
-    arguments = {"tau": 0.5, "epsilon": 0.1, "delta": 0.1, "budget": 50, "temperature": 1}
+    arguments = {"tau": 0.5, "epsilon": 0.1, "delta": 0.1, "budget": 50, "temperature": 1, "m": 1, "level": 1}
     policy = kind(**{name: arguments[name] for name in arguments if name in kind.__dataclass_fields__})
 
     def one_round(agent):
         state = agent.init(jax.random.key(0))
         return state, agent.update(state, agent.select(state), jnp.ones(2))
 
-    for scale in [qm.Ordinal(range(2))] + [qm.Real()] * (kind is not qm.QuantileThompson):
+    for scale in [qm.Ordinal(range(2))] + [qm.Real()] * (kind not in (qm.QuantileThompson, qm.BestShare)):
         with jax.enable_x64(True):
             before, after = jax.eval_shape(one_round, qm.bind(policy, 2, scale))
         types = [leaf.dtype for leaf in jax.tree.leaves(after)]

@@ -28,6 +28,9 @@ FINITE = [
     qm.SuccessiveElimination(0.9, 0.5),
     qm.MedianElimination(0.9, 0.9),
     qm.ThriftyQLUCB(0.5, 0.3, 0.5),
+    qm.BestShare(0.5, 0.3, 0.5),
+    qm.TopArms(0.5, 2, 0.3, 0.5),
+    qm.Threshold(0.5, 1, 0.3, 0.5),
 ]
 OPTIONS = [qm.FractionalMoments(greedy=True, optimistic=True), qm.QLUCB(0.5, 0.3, 0.5, sampling="published")]
 
@@ -46,7 +49,8 @@ def test_built_in_policies_conform(policy):
     [
         policy if isinstance(policy, qm.UCB1) else slow(policy)
         for policy in FINITE + OPTIONS
-        if not isinstance(policy, qm.QuantileThompson) and not getattr(policy, "optimistic", False)
+        if not isinstance(policy, qm.QuantileThompson | qm.BestShare)
+        and not getattr(policy, "optimistic", False)
     ],
     ids=repr,
 )

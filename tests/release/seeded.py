@@ -42,6 +42,9 @@ IDENTIFYING = {
     "QPAC": qm.QPAC(0.5, 0.2, 0.1),
     "QLUCB": qm.QLUCB(0.5, 0.1, 0.1),
     "ThriftyQLUCB": qm.ThriftyQLUCB(0.5, 0.1, 0.1),
+    "BestShare": qm.BestShare(0.5, 0.1, 0.1),
+    "TopArms": qm.TopArms(0.5, 2, 0.1, 0.1),
+    "Threshold": qm.Threshold(0.9, 1, 0.05, 0.1),
     "QuantileRejects": qm.QuantileRejects(0.5, 200),
     "SuccessiveElimination": qm.SuccessiveElimination(0.3, 0.1),
     "MedianElimination": qm.MedianElimination(0.9, 0.5),
@@ -87,7 +90,7 @@ PROGRAMS = {
     for play, policies in [(simulated, EARNING), (identified, IDENTIFYING)]
     for name, policy in policies.items()
     for scale, bandit in [("finite", FINITE), ("real", REAL)]
-    if (name, scale) != ("QuantileThompson", "real")  # It refuses a continuous scale.
+    if scale == "finite" or name not in ("QuantileThompson", "BestShare")  # They refuse a continuous scale.
 } | {
     # On arms as far apart as those of REAL, every run would be the same.
     "MedianElimination real": lambda: identified(
