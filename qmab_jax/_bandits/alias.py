@@ -22,6 +22,8 @@ class AliasSource(Source):
     entries: Any
     column_bits: int = static()
 
+    _joins = True
+
     @classmethod
     def of(cls, probability: np.ndarray) -> Self:
         levels = probability.shape[-1]

@@ -17,6 +17,8 @@ class CoinSource(Source):
 
     thresholds: Any
 
+    _joins = True
+
     @classmethod
     def of(cls, probability: np.ndarray) -> Self:
         return cls(np.minimum(np.rint(probability[..., 1] * 2.0**32), _CERTAIN).astype(np.uint32))

@@ -3,6 +3,7 @@
 Arrays have arms on their last axis, or just before the levels, and may have leading axes for runs.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,15 @@ from scipy import special
 
 from .._base.shares import TOLERANCE
 from .._goals.truth import Truth
+from .curves import Curve, CurveTruth, knots
+
+_OWN_AXES = {
+    "probability": ("arm", "level"),
+    "value": ("level",),
+    "quantile_table": ("arm", "point"),
+    "curve_share": ("arm", "knot"),
+    "curve_value": ("arm", "knot"),
+}
 
 
 @dataclass(frozen=True)
@@ -120,3 +130,40 @@ class UniformTruth(Truth):
 
     def _quantile_rounding(self) -> np.ndarray:
         return TOLERANCE * self._sizes()
+
+
+KINDS = (LevelTruth, TableTruth, GaussianTruth, UniformTruth, CurveTruth)
+
+
+def own_axes(field: str) -> tuple[str, ...]:
+    """The last axes of a field of one of the `KINDS`."""
+    return _OWN_AXES.get(field, ("arm",))
+
+
+def alike(truths: Sequence[Truth]) -> list[Truth]:
+    """The distributions as arrays of one kind, with as many points or knots in each."""
+    arrays = [truth._as_arrays() for truth in truths]
+    forms = {
+        (type(one), one.quantile_table.shape[-1] if isinstance(one, TableTruth) else 0) for one in arrays
+    }
+    if len(forms) == 1 and not isinstance(arrays[0], CurveTruth):
+        return arrays
+    curves = list(map(_curves, arrays))
+    padded = iter(CurveTruth.of([curve for own in curves for curve in own]).curves())
+    return [CurveTruth.of([next(padded) for _ in own]) for own in curves]
+
+
+def _curves(truth: Truth) -> list[Curve]:
+    if isinstance(truth, LevelTruth) or truth.quantile(0.5).ndim > 1:
+        raise ValueError(
+            "bandits of different kinds go together only on a continuous scale, "
+            "and not with a problem for each run or with pieces of their own"
+        )
+    if isinstance(truth, CurveTruth):
+        return truth.curves()
+    if isinstance(truth, TableTruth):
+        return list(map(Curve.of_data, truth.quantile_table))
+    shares, values = np.concatenate([[0], knots(), [1]]), truth.quantile(knots()[:, None]).T  # type: ignore[arg-type]
+    return [
+        Curve(shares, np.pad(row, 1, "edge"), mean) for row, mean in zip(values, truth.means(), strict=True)
+    ]

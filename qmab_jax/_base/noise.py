@@ -17,6 +17,7 @@ STREAM_VERSION = 1
 
 # Each use draws from slots of its own.
 REWARD_SLOTS = 0
+AFTER_STOPPING_SLOT = 1 << 15
 ORDER_SLOTS = 1 << 16
 POLICY_SLOTS = 1 << 17
 

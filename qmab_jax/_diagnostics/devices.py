@@ -17,7 +17,7 @@ from .._policies.grid import as_grid
 from .._policies.registry import IDENTIFICATION_POLICIES, POLICIES
 from .._policies.thompson import QuantileThompson
 from .._protocol.policy import Policy
-from .._results.running import run
+from .._results.playing import run
 
 # Chance alone takes a mean this far about once in two million comparisons, of a few hundred here.
 MOST_STANDARD_ERRORS = 5

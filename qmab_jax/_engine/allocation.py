@@ -8,11 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from .._base.arrays import entries, with_added
 from .._base.choice import NO_ARM
+from .._base.jax_settings import lenient
 from .._base.noise import Noise
 from .._base.turn import Turn, random_order
 from .._stores.awaiting import Awaiting
 from .._stores.store import Store
+from .._stores.stores import reward_store
 from .player import Memory, Player, is_store
 
 GOLDEN = (5**0.5 - 1) / 2  # Its multiples fill the unit interval evenly, wherever one stops.
@@ -23,25 +26,61 @@ class Knowledge(NamedTuple):
     """What the counted answers have taught."""
 
     memory: Memory
-    marks: Array  # Equal for arms that have had the same answers.
+    marks: Array  # Equal for arms that have had the same answers, and 0 for those that have had none.
     key: tuple[Array, Array]
     order: Array
     answers: Store | None = None  # Kept for a policy that needs stand-ins.
 
     @classmethod
-    def of(cls, memory: Memory, marks: Array, key: tuple[Array, Array]) -> "Knowledge":
-        return cls(memory, marks, key, random_order(key, len(marks)))
+    def of(cls, player: Player, key: tuple[Array, Array]) -> "Knowledge":
+        """Before any answer."""
+        memory, arms = player.init(), player.setting.arms
+        answers = reward_store(player.setting) if needs_stand_ins(player, memory) else None
+        return cls(memory, jnp.zeros(arms, jnp.uint32), key, random_order(key, arms), answers)
 
     def turn(self, t: Array, round: Array) -> Turn:
         return Turn(t, Noise(self.key, round), self.order)
 
 
-def updated(player: Player, known: Knowledge, memory: Memory, arm: Array, reward: Array) -> Any:
+def needs_stand_ins(player: Player, memory: Memory) -> bool:
+    """Whether the state holds counts that no view of its stores can stretch."""
+    only_stores = all(map(is_store, jax.tree.leaves(memory.state, is_leaf=is_store)))
+    return not (only_stores or player.policy.counts_only_in_stores)
+
+
+def _updated(player: Player, known: Knowledge, memory: Memory, arm: Array, reward: Array, t: Array) -> Any:
     """The state after one reward, handed over in the form in which the policy chooses."""
-    t = memory.pulls.sum(dtype=jnp.int32)
-    if not player.traits.one_arm:
+    if not player.traits.one_arm and memory.tally is not None:
         arm, reward = jnp.arange(player.setting.arms) == arm, jnp.full(player.setting.arms, reward)
     return player.update(memory, arm, reward, known.turn(t, t))
+
+
+@lenient
+def _mark(reward: Array) -> Array:
+    """MurmurHash3's finaliser, made odd. A sum of these tells sets of rewards apart, whatever their order."""
+    word = lax.bitcast_convert_type(reward.astype(jnp.float32), jnp.uint32)
+    word = (word ^ (word >> 16)) * np.uint32(0x85EBCA6B)
+    word = (word ^ (word >> 13)) * np.uint32(0xC2B2AE35)
+    return (word ^ (word >> 16)) | 1
+
+
+def taught(player: Player, known: Knowledge, arm: Array, reward: Array, t: Array) -> Knowledge:
+    """The knowledge after one more answer, when t have been counted."""
+    return known._replace(
+        memory=_updated(player, known, known.memory, arm, reward, t),
+        marks=with_added(known.marks, arm, _mark(reward)),
+        answers=None if known.answers is None else known.answers.add(arm, reward),
+    )
+
+
+def awaiting(memory: Memory, awaited: Array, available: Array | None = None) -> Memory:
+    """A view in which the stores count the awaited answers."""
+    offered = jnp.ones(awaited.shape, bool) if available is None else available
+    return jax.tree.map(
+        lambda node: Awaiting.of(node, awaited, offered) if is_store(node) else node,
+        memory._replace(summary=None),
+        is_leaf=is_store,
+    )
 
 
 def _with_stand_ins(player: Player, known: Knowledge, answers: Store, memory: Memory, awaited: Array) -> Any:
@@ -52,14 +91,18 @@ def _with_stand_ins(player: Player, known: Knowledge, answers: Store, memory: Me
         arm = jnp.argmax(memory.pulls < goal).astype(jnp.int32)
         share = (0.5 + (memory.pulls - answers.pulls).astype(jnp.float32) * np.float32(GOLDEN)) % 1
         rank = jnp.minimum((share * answers.pulls).astype(jnp.int32) + 1, answers.pulls)
-        return updated(player, known, memory, arm, answers.order_statistic(rank)[arm])
+        t = memory.pulls.sum(dtype=jnp.int32)
+        return _updated(player, known, memory, arm, answers.order_statistic(rank)[arm], t)
 
     return lax.while_loop(lambda memory: (memory.pulls < goal).any(), feed, memory)
 
 
 def _wanted(player: Player, memory: Memory, turn: Turn, available: Array) -> tuple[Array, Array]:
     """The available arms that the policy asks for, and whether it named them as a mask."""
-    choice = player.select(memory, turn)
+    return _named(player, player.select(memory, turn), turn, available)
+
+
+def _named(player: Player, choice: Array, turn: Turn, available: Array) -> tuple[Array, Array]:
     if choice.dtype == bool:
         return choice & available, jnp.bool_(True)
     # The arms of one round, such as a leader and its challenger, take turns.
@@ -80,11 +123,7 @@ def _wanted_while_awaiting(
     def attempt(so_far: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         assumed = jnp.where(so_far[0] == 0, awaited, 0)
         offered = jnp.where((so_far[0] > 0) & quieter.any(), quieter, available)
-        view = jax.tree.map(
-            lambda node: Awaiting.of(node, assumed, available) if is_store(node) else node,
-            memory._replace(summary=None),
-            is_leaf=is_store,
-        )
+        view = awaiting(memory, assumed, available)
         return so_far[0] + 1, *_wanted(player, view, turn.replace(_available=offered), available)
 
     start = (jnp.int32(0), jnp.zeros_like(available), jnp.bool_(False))
@@ -108,6 +147,41 @@ def _one_of(
     among = jnp.where(wanted.any(), among, even)
     load = jnp.where(as_mask & wanted.any(), pulls, awaited)
     return turn.lowest(load, jnp.where(wanted & ~sweeping, -1, pulls), among=among)
+
+
+def next_arm(
+    player: Player, known: Knowledge, stretched: Memory | None, turn: Turn, awaited: Array, summary: Any
+) -> tuple[Array, Array, Memory | None]:
+    """`choose`'s arm for one pull when all are available, whether the policy failed, and `stretched`.
+
+    `summary` is the policy's summary of the awaiting view. The rules for rare cases are skipped when they can
+    be.
+    """
+    every, seen = jnp.ones(player.setting.arms, bool), known.memory.pulls
+    if known.answers is None or stretched is None:
+        view = awaiting(known.memory, awaited)._replace(summary=summary)
+    else:
+        view = stretched = _with_stand_ins(player, known, known.answers, stretched, awaited)
+    choice = player.select(view, turn)
+    wanted, as_mask = _named(player, choice, turn, every)
+
+    def by_every_rule() -> tuple[Array, Array]:
+        asked = wanted, as_mask
+        if stretched is None and not player.traits.one_arm:
+            quieter = awaited < awaited.max()
+            again = turn.replace(_available=quieter | ~quieter.any())
+            asked = lax.cond(wanted.any(), lambda: asked, lambda: _wanted(player, known.memory, again, every))
+        excused = (awaited > 0).any() & ((seen == 0).any() | (not player.traits.one_arm))
+        return _one_of(*asked, known, turn, every, awaited).astype(jnp.int32), ~asked[0].any() & ~excused
+
+    if choice.dtype == bool:
+        return *by_every_rule(), stretched
+    arm = choice if choice.ndim == 0 else jnp.argmax(wanted).astype(jnp.int32)
+    exists = (arm >= 0) & (arm < len(every)) if choice.ndim == 0 else wanted.any()
+    own = entries(known.marks, arm)
+    plain = exists & (own != 0) & (((known.marks == own) | (known.marks == 0)).sum(dtype=jnp.int32) == 1)
+    arm, failed = lax.cond(plain, lambda: (arm, jnp.bool_(False)), by_every_rule)
+    return arm, failed, stretched
 
 
 def choose(player: Player, known: Knowledge, request: Array) -> Array:

@@ -15,12 +15,19 @@ from .._base.scales import Ordinal
 from .._base.setting import Setting
 from .._protocol.policy import Policy
 from . import rounds
+from .allocation import needs_stand_ins
 from .backends.base import Backend, Task
 from .backends.choosing import choose_backend
+from .conditions import PROMPT, Conditions
 from .player import Player, example_of, signature
+from .state import Extras, Options, Run, Shared
+from .watching import observe, trace_after_stopping
 
 _FIRST_CAPACITY = 2**15
 _GROWTH = 8
+_PULL_BYTES = 8  # An arm and a reward.
+_STORED_REWARD_BYTES = 20
+_WIDEST_TILE = 32
 _CPU_WAVE_RUNS = 2**11
 _CPU_WAVE_BYTES = 2**24
 _ACCELERATOR_WAVE_RUNS = 2**20
@@ -32,10 +39,15 @@ class Outcome(NamedTuple):
     """What some runs did. After a run has stopped, `pulls` goes on counting pulls of its best arm."""
 
     pulls: np.ndarray  # [runs, steps, arms]
-    best: np.ndarray
-    answer: np.ndarray  # [runs, arms]
+    best: np.ndarray  # [runs, steps], or in a simulation [runs, 1] for the last step.
+    answer: np.ndarray  # Likewise, with an axis of arms.
     samples: np.ndarray
     stopped: np.ndarray
+    trace: tuple[np.ndarray, ...]  # The arms and the rewards, [runs, pulls].
+    observed: tuple[np.ndarray, ...]  # Each is [runs, steps, ...].
+
+    def part(self, index: Any) -> "Outcome":
+        return jax.tree.map(lambda array: array[index], self)
 
 
 class Stage(NamedTuple):
@@ -48,9 +60,15 @@ class Stage(NamedTuple):
 class Plan(NamedTuple):
     """What a wave needs to play a stage on a back end."""
 
-    run: rounds.Run  # The shapes of one.
+    run: Run  # The shapes of one.
     start: Task
     advance: Task
+    observe: Task | None = None
+    finish_trace: Task | None = None
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for task in self[1:] if isinstance(task, Task)]
 
 
 @dataclass(frozen=True)
@@ -64,6 +82,7 @@ class Job:
     seed: int
     wants_best: bool
     device: Any
+    conditions: Conditions = PROMPT
 
     def __post_init__(self) -> None:
         self._require_room(self.first_stage)
@@ -72,7 +91,9 @@ class Job:
     def first_stage(self) -> Stage:
         small, horizon = self._stage(256), int(self.steps[-1])
         traits = small.player.traits
-        if isinstance(self.bandit.scale, Ordinal) or traits == self._stage(512).player.traits:
+        if isinstance(self.bandit.scale, Ordinal) or (
+            traits == self._stage(512).player.traits and not self._has_stand_ins
+        ):
             return Stage(small.player, None)
         # A run that may stop early starts with a small store, which grows if it must.
         return self._stage(min(horizon, _FIRST_CAPACITY) if traits.stops else horizon)
@@ -85,22 +106,22 @@ class Job:
     @functools.cached_property
     def in_step(self) -> bool:
         traits = self.first_stage.player.traits
-        return traits.one_arm and not traits.stops
+        return (traits.one_arm or self.conditions.is_late) and not traits.stops
 
     @functools.cached_property
     def backend(self) -> Backend:
         """Compiles the job."""
         stage, name = self.first_stage, type(self.policy).__name__
-        size, grows = stage.player.traits.state_bytes, stage.capacity is not None
+        size, grows = self._state_bytes(stage), stage.capacity is not None
         return choose_backend(
-            name, self.device, len(self.runs), size, grows, lambda it: self.plan(stage, it)[1:]
+            name, self.device, len(self.runs), size, grows, lambda it: self.plan(stage, it).tasks
         )
 
     @functools.cached_property
     def wave_runs(self) -> int:
         """The most runs that a wave should hold."""
         if self.device.platform != "cpu":
-            fitting = self._memory // (8 * _COPIES * self.first_stage.player.traits.state_bytes)
+            fitting = self._memory // (8 * _COPIES * (self._state_bytes(self.first_stage) + self._list_bytes))
             return min(_ACCELERATOR_WAVE_RUNS, 1 << max(1, fitting).bit_length() - 1)
         tiles = min(_CPU_WAVE_RUNS, _CPU_WAVE_BYTES // self._largest_bytes) // self.backend.width
         return max(1, tiles) * self.backend.width
@@ -115,8 +136,8 @@ class Job:
         source = self.bandit._source(np.asarray(positions))
         return (None, source) if self.bandit._problems is None else (source, None)
 
-    def shared(self, stage: Stage, source: Source | None) -> rounds.Shared:
-        return rounds.Shared(stage.player, source, seed_words(self.seed))  # type: ignore[arg-type]
+    def shared(self, stage: Stage, source: Source | None) -> Shared:
+        return Shared(stage.player, source, seed_words(self.seed), self.extras)  # type: ignore[arg-type]
 
     def plan(self, stage: Stage, backend: Backend) -> Plan:
         own, common = self._first_sources
@@ -124,11 +145,64 @@ class Job:
         run = _shapes(
             signature((np.int32(0), jax.tree.map(lambda leaf: leaf[0], own), shared)), current_settings()
         )
-        options = rounds.Options(
+        options = Options(
             self.in_step, self.bandit._rewards_need_checks, self.wants_best or may_stop, backend.lockstep
         )
         start = Task.of(rounds.start, None, run, shared, 2)
-        return Plan(run, start, start._replace(function=rounds.advance, options=options))
+        plan = Plan(run, start, start._replace(function=rounds.advance, options=options))
+        if self.conditions.observers is not None:
+            plan = plan._replace(observe=start._replace(function=observe, options=self.conditions.observers))
+        if self.conditions.trace and may_stop and not self.wants_best:
+            plan = plan._replace(finish_trace=plan.advance._replace(function=trace_after_stopping))
+        return plan
+
+    @functools.cached_property
+    def extras(self) -> Extras:
+        return self.conditions.extras(self.first_stage.player, int(self.steps[-1]))
+
+    @property
+    def outcome_bytes(self) -> int:
+        arms, observed = (
+            len(self.bandit.arms),
+            sum(one.size * one.dtype.itemsize for one in self.extras.observed),
+        )
+        a_step = 4 * arms + observed + (5 * arms + 24) * self.wants_best
+        return len(self.runs) * (
+            len(self.steps) * a_step + 24 + _PULL_BYTES * int(self.steps[-1]) * self.conditions.trace
+        )
+
+    def blank_outcome(self, jobs: int) -> Outcome:
+        """Room for so many jobs like this one, along a leading axis."""
+        shape, arms, steps = (jobs, len(self.runs)), len(self.bandit.arms), len(self.steps)
+        answers, types = (
+            steps if self.wants_best else 1,
+            (np.int32, self.first_stage.player.setting.top.dtype),
+        )
+        return Outcome(
+            pulls=np.zeros((*shape, steps, arms), np.int32),
+            best=np.zeros((*shape, answers), np.int32),
+            answer=np.zeros((*shape, answers, arms), bool),
+            samples=np.full(shape, self.steps[-1], np.int64),
+            stopped=np.zeros(shape, bool),
+            trace=tuple(np.zeros((*shape, self.steps[-1]), kind) for kind in types if self.conditions.trace),
+            observed=tuple(np.zeros((*shape, steps, *one.shape), one.dtype) for one in self.extras.observed),
+        )
+
+    @functools.cached_property
+    def _has_stand_ins(self) -> bool:
+        if not self.conditions.is_late:
+            return False
+        with jax.disable_jit(False):
+            return needs_stand_ins(player := self._stage(256).player, jax.eval_shape(Player.init, player))
+
+    def _state_bytes(self, stage: Stage) -> int:
+        own = stage.player.traits.state_bytes
+        return 2 * own + _STORED_REWARD_BYTES * (stage.capacity or 0) if self._has_stand_ins else own
+
+    @property
+    def _list_bytes(self) -> int:
+        """Of one run's lists of pulls, which are walked in order and so need no room in the cache."""
+        return _PULL_BYTES * (self.extras.ring + self.extras.trace)
 
     @functools.cached_property
     def _first_sources(self) -> tuple[Source | None, Source | None]:
@@ -142,11 +216,9 @@ class Job:
     @functools.cached_property
     def _largest_bytes(self) -> int:
         """Of one run's state, if its store grows as far as it can."""
-        player, capacity = self.first_stage
+        size, capacity = self._state_bytes(self.first_stage), self.first_stage.capacity
         growth = 1 if capacity is None else max(1, int(self.steps[-1]) / capacity)
-        return int(
-            min(player.traits.state_bytes * growth, max(player.traits.state_bytes, self._memory // 64))
-        )
+        return int(min(size * growth, max(size, self._memory // 64))) + self._list_bytes
 
     def _stage(self, pulls: int) -> Stage:
         """Nearby horizons share a capacity, and so a compiled program."""
@@ -157,11 +229,14 @@ class Job:
         )
 
     def _require_room(self, stage: Stage) -> None:
-        needed = _COPIES * stage.player.traits.state_bytes
+        needed = _COPIES * self._state_bytes(stage)
         require_memory("the policy's store of rewards", needed, _ADVICE, self._memory)
+        needed += _COPIES * self._list_bytes * min(len(self.runs), _WIDEST_TILE)
+        advice = "trace fewer pulls, or use a shorter delay and batch"
+        require_memory("the list of traced or awaited pulls", needed, advice, self._memory)
 
 
 @functools.lru_cache(maxsize=256)
-def _shapes(arguments: tuple[Any, ...], settings: Any) -> rounds.Run:
+def _shapes(arguments: tuple[Any, ...], settings: Any) -> Run:
     with jax.disable_jit(False):
         return jax.eval_shape(rounds.new_run, *example_of(arguments))

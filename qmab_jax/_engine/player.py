@@ -74,7 +74,7 @@ class Player(Struct):
         return Memory(state, None, summary)
 
     def select(self, memory: Memory, turn: Turn) -> Array:
-        choice = jnp.asarray(self.policy.select(self._shown(memory), turn))
+        choice = jnp.asarray(self.policy.select(self.shown(memory), turn))
         if choice.dtype == bool and choice.shape == (self.setting.arms,):
             return choice
         if choice.dtype.kind in "iu" and choice.shape in [(), (self.policy.arms_a_round,)]:
@@ -87,7 +87,7 @@ class Player(Struct):
     def update(self, memory: Memory, choice: Array, reward: Array, turn: Turn) -> Memory:
         if memory.tally is None:
             store = memory.state.add(choice, reward)
-            return Memory(store, None, self._refreshed(memory.summary, store, choice))
+            return Memory(store, None, self.refreshed(memory.summary, store, choice))
         tally, arms = memory.tally.add(choice, reward), self.setting.arms
         if choice.ndim and choice.dtype != bool:
             choice, reward = as_mask(choice, arms), by_arm(choice, reward, jnp.zeros((), reward.dtype), arms)
@@ -100,7 +100,7 @@ class Player(Struct):
         return Memory(state, tally, None)
 
     def verdict(self, memory: Memory, turn: Turn) -> Judgement:
-        named, stopped = self.policy.verdict(self._shown(memory), turn)
+        named, stopped = self.policy.verdict(self.shown(memory), turn)
         if stopped is not False:
             stopped = jnp.asarray(stopped, bool)
             require_shape(f"{self._name}.verdict must say with one flag whether to stop", stopped, ())
@@ -116,12 +116,12 @@ class Player(Struct):
     def _name(self) -> str:
         return type(self.policy).__name__
 
-    def _shown(self, memory: Memory) -> Any:
+    def shown(self, memory: Memory) -> Any:
         if memory.summary is None:
             return memory.state
         return memory.state.replace(_summary=(self.policy, memory.summary))
 
-    def _refreshed(self, summary: Any, store: Store, choice: Array) -> Any:
+    def refreshed(self, summary: Any, store: Store, choice: Array) -> Any:
         """A pull changes what is known of one arm, so the other arms' summaries are kept."""
         if summary is None or choice.dtype == bool:
             return summary if summary is None else self.policy.summarise_arms(store)

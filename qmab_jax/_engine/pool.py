@@ -9,7 +9,6 @@ from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecut
 from typing import Any
 
 import jax
-import numpy as np
 from tqdm import tqdm
 
 from .._base.jax_settings import current_settings, under
@@ -81,15 +80,7 @@ def play(
     jobs: Sequence[Job], devices: Sequence[Any], progress: Progress, threads: int | None = None
 ) -> Outcome:
     """Play jobs of one shape. The outcome's arrays have a leading axis of jobs."""
-    first = jobs[0]
-    shape = (len(jobs), len(first.runs))
-    outcome = Outcome(
-        pulls=np.zeros((*shape, len(first.steps), len(first.bandit.arms)), np.int32),
-        best=np.zeros(shape, np.int32),
-        answer=np.zeros((*shape, len(first.bandit.arms)), bool),
-        samples=np.full(shape, first.steps[-1], np.int64),
-        stopped=np.zeros(shape, bool),
-    )
+    outcome = jobs[0].blank_outcome(len(jobs))
     workers = len(devices)
     if devices[0].platform == "cpu":
         workers = min(threads or max(cores(), workers), *(job.waves_at_once for job in jobs))
@@ -109,7 +100,7 @@ def play(
         with contextlib.suppress(queue.Empty), under(settings):
             while not cancel.requested:
                 number, positions = waiting.get_nowait()
-                job, own = jobs[number], Outcome(*(array[number] for array in outcome))
+                job, own = jobs[number], outcome.part(number)
                 Wave(job, job.backend.on(device), positions, own, report).play()
 
     workers = min(workers, waiting.qsize())

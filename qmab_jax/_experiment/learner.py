@@ -9,17 +9,15 @@ import numpy as np
 from jax import Array, lax
 
 from .._base.choice import positions
-from .._base.jax_settings import lenient
 from .._base.memory import require_memory
 from .._base.noise import seed_words
 from .._base.scales import Real, Scale
 from .._base.setting import Setting
-from .._engine.allocation import PULLS_A_CALL, Knowledge, allocate, choose, updated
+from .._engine.allocation import PULLS_A_CALL, Knowledge, allocate, choose, taught
 from .._engine.backends.base import Runs, Task
 from .._engine.backends.choosing import choose_backend, host_device
-from .._engine.player import Player, is_store
+from .._engine.player import Player
 from .._protocol.policy import Policy
-from .._stores.stores import reward_store
 from .history import History
 from .merit import best_that_passes
 
@@ -41,11 +39,7 @@ class _Shared(NamedTuple):
 
 
 def _start(options: None, progress: _Progress | None, shared: _Shared, request: Array | None) -> _Progress:
-    player, arms = shared.player, shared.player.setting.arms
-    known = Knowledge.of(player.init(), jnp.zeros(arms, jnp.uint32), shared.key)
-    only_stores = all(map(is_store, jax.tree.leaves(known.memory.state, is_leaf=is_store)))
-    if not (only_stores or player.policy.counts_only_in_stores):
-        known = known._replace(answers=reward_store(player.setting))
+    player, known = shared.player, Knowledge.of(shared.player, shared.key)
     return _Progress(known, *_judged(player, known), jnp.zeros(PULLS_A_CALL, jnp.int32))
 
 
@@ -58,27 +52,14 @@ def _judged(player: Player, known: Knowledge) -> tuple[Array, Array]:
     return verdict, positions(player.setting.arms) == leader if answer is None else answer
 
 
-@lenient
-def _mark(arm: Array, bits: Array, arms: int) -> Array:
-    """MurmurHash3's finaliser. A sum of these tells sets of rewards apart, whatever their order."""
-    word = bits.astype(jnp.uint32)
-    word = (word ^ (word >> 16)) * np.uint32(0x85EBCA6B)
-    word = (word ^ (word >> 13)) * np.uint32(0xC2B2AE35)
-    return jnp.where(positions(arms) == arm, word ^ (word >> 16), 0)
-
-
 def _absorb(options: None, progress: _Progress, shared: _Shared, request: Array) -> _Progress:
     """The request holds a count of answers and the first to judge, then each one's arm and float's bits."""
-    player, parcel, arms = shared.player, request.reshape(-1, 2), shared.player.setting.arms
+    player, parcel = shared.player, request.reshape(-1, 2)
 
     def one_answer(index: Array, progress: _Progress) -> _Progress:
         known, (arm, bits) = progress.known, parcel[index + 1]
         reward = lax.bitcast_convert_type(bits, jnp.float32).astype(player.setting.top.dtype)
-        known = known._replace(
-            memory=updated(player, known, known.memory, arm, reward),
-            marks=known.marks + _mark(arm, bits, arms),
-            answers=None if known.answers is None else known.answers.add(arm, reward),
-        )
+        known = taught(player, known, arm, reward, known.memory.pulls.sum(dtype=jnp.int32))
         due = (progress.verdict[1] == 0) & (index >= parcel[0, 1])
         verdict, answer = lax.cond(
             due, lambda: _judged(player, known), lambda: (progress.verdict, progress.answer)

@@ -7,11 +7,27 @@ import numpy as np
 from .._base.shares import TOLERANCE
 
 
+class NoMeanError(ValueError):
+    pass
+
+
+def require_means(means: np.ndarray) -> np.ndarray:
+    """The means, unless NaN says that some arm has none."""
+    for where in np.argwhere(np.isnan(means))[:1]:
+        raise NoMeanError(
+            f"the arm at position {where[-1]} has no mean, or a tail too heavy for one to be worked out; "
+            "judge these arms by a quantile"
+        )
+    return means
+
+
 class Truth(ABC):
     """The distributions of some arms. Here a reward on a finite scale is a level's position.
 
     Every result has the arms on its last axis, behind an axis of runs if each run has its own problem.
     """
+
+    _share_rounding = TOLERANCE  # Probabilities that differ by no more are equal.
 
     @abstractmethod
     def quantile(self, u: float) -> np.ndarray:
@@ -41,6 +57,10 @@ class Truth(ABC):
         """How far rounding may move each arm's quantiles. One that is looked up is exact."""
         return 0
 
+    def _as_arrays(self) -> "Truth":
+        """The same distributions as a dataclass of arrays, which a result can carry."""
+        return self
+
     def optimal(self, tau: float, epsilon: float = 0) -> np.ndarray:
         """Whether Q_k(τ + ε) ≥ max_j Q_j(τ)."""
         rounding = self._quantile_rounding()  # U[0.05, 1.05] against U[0, 1] at ε = 0.05 is a tie.
@@ -57,7 +77,7 @@ class Truth(ABC):
 
     def regret_gaps(self, tau: float) -> np.ndarray:
         """ρ_k = max_j P[X_j ∈ L_τ] − P[X_k ∈ L_τ]."""
-        return _gaps(-self.share_below(self.least_good(tau)), TOLERANCE)
+        return _gaps(-self.share_below(self.least_good(tau)), self._share_rounding)
 
     def mean_gaps(self) -> np.ndarray:
         means, sizes = np.broadcast_arrays(self.means(), self._sizes())

@@ -2,7 +2,7 @@
 
 import dataclasses
 import numbers
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -11,28 +11,72 @@ import xarray as xr
 
 from .. import __version__
 from .._bandits.base import Bandit
-from .._bandits.truth import GaussianTruth, LevelTruth, TableTruth, UniformTruth
+from .._bandits.truth import KINDS, own_axes
 from .._base.scales import Ordinal
 from .._goals.truth import Truth
 from .._policies.grid import Grid
-from .scores import GAP, MET, SHORTFALL, Variables
+from .scores import GAP, MET, SHORTFALL, Variables, truth_of_runs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_SINCE_VERSION_2 = ("curve_share", "piece_start", "has_arm", "scale_level")
 
-_TRUTHS = (LevelTruth, TableTruth, GaussianTruth, UniformTruth)
-_OWN_AXES = {"probability": ("arm", "level"), "value": ("level",), "quantile_table": ("arm", "point")}
-_TAKEN_NAMES = {"run", "step", "arm", "level", "point", "pulls", "best", "samples", "stopped", *_OWN_AXES}
+TAKEN_NAMES = {
+    "run",
+    "step",
+    "arm",
+    "point",
+    "pulls",
+    "best",
+    "samples",
+    "stopped",
+    "probability",
+    "value",
+    "quantile_table",
+}
 _GIVING_WAY = {"answer", GAP, MET, SHORTFALL}  # A policy's parameter of the same name takes their place.
+RESERVED_NAMES = {
+    *TAKEN_NAMES,
+    *_GIVING_WAY,
+    *_SINCE_VERSION_2,
+    "pull",
+    "chosen",
+    "reward",
+    "piece",
+    "pulls_before",
+    "knot",
+}
+RESERVED_NAMES |= {field.name for kind in KINDS for field in dataclasses.fields(kind)}
+_LONGEST_TEXT = 1000
 
 
-def _axes(variable: str) -> tuple[str, ...]:
-    return _OWN_AXES.get(variable, ("arm",))
+def format_version(names: Collection[Hashable]) -> int:
+    """The oldest that holds these variables, so that a result opens in as many releases as it can."""
+    return FORMAT_VERSION if any(name in names for name in _SINCE_VERSION_2) else 1
+
+
+def level_axis(result: xr.Dataset) -> str:
+    """The dimension of the scale's levels, which gives up its name to a parameter called `level`."""
+    return "scale_level" if "scale_level" in result.dims else "level"
+
+
+def as_scalar(value: Any) -> Any:
+    """A parameter as a number, a flag or text."""
+    if isinstance(value, numbers.Real | str):
+        return value
+    return (
+        getattr(value, "__name__", None)
+        or str(value.tolist() if hasattr(value, "tolist") else value)[:_LONGEST_TEXT]
+    )
 
 
 def as_coordinate(labels: Sequence[Hashable]) -> np.ndarray:
     """Numbers stay numbers, and flags flags. Anything else becomes text, which netCDF can hold."""
     array = np.array(labels if all(isinstance(label, numbers.Real) for label in labels) else [None])
-    return array if array.dtype != object else np.array([str(label) for label in labels])
+    return (
+        array
+        if array.dtype != object
+        else np.array([getattr(label, "__name__", None) or str(label) for label in labels])
+    )
 
 
 def provenance(backend: str) -> dict[str, Any]:
@@ -41,35 +85,26 @@ def provenance(backend: str) -> dict[str, Any]:
         "jax_version": jax.__version__,
         "numpy_version": np.__version__,
     }
-    return {"format_version": FORMAT_VERSION, **versions, "backend": backend}
+    return {"format_version": 1, **versions, "backend": backend}
 
 
-def truth_of_runs(bandit: Bandit, runs: int) -> Truth:
-    """The bandit's true distributions, for its first runs alone if each has its own."""
-    arrays = vars(bandit._truth).items()
-    return type(bandit._truth)(
-        *(array[:runs] if array.ndim > len(_axes(name)) else array for name, array in arrays)
-    )
-
-
-def truth_variables(bandit: Bandit, runs: int) -> xr.Dataset:
-    """Those distributions, with a `run` dimension if each run has its own."""
-    variables = {
-        name: (("run", *_axes(name))[-array.ndim :], array.copy())
-        for name, array in vars(truth_of_runs(bandit, runs)).items()
+def truth_variables(bandit: Bandit, runs: int, truth: Truth | None = None) -> xr.Dataset:
+    """The arms' distributions, by `run` if each run has its own. `truth` is another form of them."""
+    leading = ("run", "piece") if bandit._changes else ("run",)
+    variables: dict[str, Any] = {
+        name: ((*leading, *own_axes(name))[-array.ndim :], array.copy())
+        for name, array in vars(truth or truth_of_runs(bandit, runs)._as_arrays()).items()
     }
+    if bandit._changes:
+        variables["piece_start"] = ("piece", np.array([0, *bandit._changes]))
     coordinates = {"arm": as_coordinate(bandit.arms)}
     if isinstance(bandit.scale, Ordinal):
         coordinates["level"] = as_coordinate(bandit.scale.levels)
     return xr.Dataset(variables, coordinates)
 
 
-def _coordinate_name(parameter: str) -> str:
-    return "policy_level" if parameter == "level" else parameter  # `level` runs along the scale.
-
-
-def check_axis_names(grid: Grid) -> None:
-    for name in _TAKEN_NAMES.intersection(map(_coordinate_name, grid.axes)):
+def check_axis_names(axes: Collection[str], taken: Collection[Hashable] = ()) -> None:
+    for name in {*TAKEN_NAMES, *taken}.intersection(axes):
         raise ValueError(f"a grid axis cannot be called {name!r}, which results already use")
 
 
@@ -78,16 +113,24 @@ def labelled(
     grid: Grid,
     bandit: Bandit,
     runs: range,
+    *,
+    truth: Truth | None = None,
+    outer_axes: Collection[str] = (),
     **attrs: Any,
 ) -> xr.Dataset:
-    """A result from arrays whose leading axis is the grid's policies."""
+    """A result from arrays whose leading axis is the grid's policies. The `outer_axes` keep their names."""
     shape, policy = [len(values) for values in grid.axes.values()], grid.policies[0]
+    carried, parameters = truth_variables(bandit, len(runs), truth), policy._parameters()
+    if "level" in carried.dims and "level" in {*parameters, *grid.axes, *outer_axes}:
+        carried = carried.rename(level="scale_level")
+    dims = {dim for own, _ in variables.values() for dim in own}
+    taken = {*TAKEN_NAMES, *outer_axes, *carried.variables, *carried.dims, *dims, *variables} - _GIVING_WAY
     fixed = {
-        _coordinate_name(name): value
-        for name, value in policy._parameters().items()
-        if isinstance(value, numbers.Real | str) and _coordinate_name(name) not in _TAKEN_NAMES
+        f"policy_{name}" if name in taken else name: as_scalar(value)
+        for name, value in parameters.items()
+        if name not in grid.axes
     }
-    axes = {_coordinate_name(name): as_coordinate(values) for name, values in grid.axes.items()}
+    axes = {name: as_coordinate(values) for name, values in grid.axes.items()}
     result = xr.Dataset(
         {
             name: ((*axes, *dims), array.reshape(*shape, *array.shape[1:]))
@@ -97,22 +140,36 @@ def labelled(
         coords={**fixed, **axes, "run": np.arange(runs.start, runs.stop)},
         attrs={"policy": type(policy).__name__, **attrs},
     )
-    truth = truth_variables(bandit, len(runs))
-    return result.assign_coords(truth.coords).assign(truth.data_vars)
+    result = result.assign_coords(carried.coords).assign(carried.data_vars)
+    return result.assign_attrs(format_version=format_version(result.variables))
 
 
 def from_truth(result: xr.Dataset, function: Callable[[Truth], np.ndarray]) -> xr.DataArray:
     """A value for each arm, computed from the distributions that a result carries."""
-    for kind in _TRUTHS:
+    if "has_arm" in result:
+        return _from_unlike_problems(result, function)
+    for kind in KINDS:
         names = [field.name for field in dataclasses.fields(kind)]
         if all(name in result for name in names):
             return xr.apply_ufunc(
                 lambda *arrays, kind=kind: function(kind(*arrays)),
                 *(result[name] for name in names),
-                input_core_dims=[_axes(name) for name in names],
+                input_core_dims=[
+                    [level_axis(result) if axis == "level" else axis for axis in own_axes(name)]
+                    for name in names
+                ],
                 output_core_dims=[["arm"]],
                 keep_attrs=False,
             )
     raise ValueError(
         "the result does not carry its arms' distributions; pass all that simulate or identify gave"
     )
+
+
+def _from_unlike_problems(result: xr.Dataset, function: Callable[[Truth], np.ndarray]) -> xr.DataArray:
+    """Each problem of a grid is judged on its own arms. Those that it lacks get 0."""
+    for axis in (dim for dim in result.has_arm.dims if dim != "arm"):
+        parts = [from_truth(result.isel({axis: index}), function) for index in range(result.sizes[axis])]
+        return xr.concat(parts, axis, coords="different", compat="equals", join="exact")
+    found = from_truth(result.isel(arm=result.has_arm.values).drop_vars("has_arm"), function)
+    return found.reindex(arm=result.arm, fill_value=found.dtype.type(0))

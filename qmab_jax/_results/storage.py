@@ -6,15 +6,21 @@ import os
 import xarray as xr
 
 from .._base.files import for_hdf5, replacing, user_path
-from .datasets import FORMAT_VERSION
+from .datasets import FORMAT_VERSION, format_version
+
+_PACKED = ("pulls", "chosen", "curve_share")
 
 
 def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
     """Write a result. An existing file is replaced only once the new one is whole."""
     if not isinstance(result, xr.Dataset):
         raise TypeError(f"result must be a Dataset from simulate or identify, got {type(result).__name__}")
-    versioned = result.assign_attrs(format_version=result.attrs.get("format_version", FORMAT_VERSION))
-    packing = {"pulls": {"zlib": True, "complevel": 1}} if "pulls" in result and result.pulls.ndim else {}
+    versioned = result.assign_attrs(
+        format_version=max(result.attrs.get("format_version", 1), format_version(result.variables))
+    )
+    packing = {
+        name: {"zlib": True, "complevel": 1} for name in _PACKED if name in result and result[name].ndim
+    }
     with replacing(user_path(path)) as scratch, for_hdf5(scratch) as file:
         versioned.to_netcdf(file, engine="h5netcdf", encoding=packing)
 

@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from .._base.arrays import entries
 from . import ranks
 from .store import Store
 
@@ -45,6 +46,9 @@ class Awaiting(Store):
         return self.seen.order_statistic(
             jnp.where((rank < 1) | ~self.available, 0, jnp.where(rank > self.pulls, seen + 1, within))
         )
+
+    def _only(self, arms: Array) -> "Awaiting":
+        return Awaiting(entries(self.pulls, arms), self.seen._only(arms), entries(self.available, arms))
 
     def _count_below(self, x: Array) -> Array:
         below = jnp.round(self.seen.share_below(x) * self.pulls).astype(jnp.int32)

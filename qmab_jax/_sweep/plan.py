@@ -8,7 +8,7 @@ import numpy as np
 
 from .._engine.steps import check_pulls
 from .._policies.grid import as_grid
-from .._results.running import plan_jobs
+from .._results.playing import plan_jobs
 from .entries import located
 from .folder import Folder
 from .limits import MOST_RESULT_BYTES, MOST_SHARDS, require_within

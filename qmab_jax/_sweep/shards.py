@@ -14,7 +14,7 @@ from .._base.memory import cores
 from .._engine.pool import Progress, local_devices
 from .._policies.grid import as_grid
 from .._results.datasets import provenance
-from .._results.running import run
+from .._results.playing import run
 from .policies import answers_with_a_set, policy_of
 from .study import Part
 

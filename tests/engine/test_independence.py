@@ -12,7 +12,7 @@ from qmab_jax._engine.backends.native import _kernel
 from qmab_jax._engine.job import Job
 from qmab_jax._engine.pool import _waves
 from qmab_jax._policies.grid import as_grid
-from qmab_jax._results.running import run
+from qmab_jax._results.playing import run
 
 from .problems import SHAPE, SHARED
 

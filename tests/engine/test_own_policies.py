@@ -179,7 +179,8 @@ def test_a_choice_of_another_form_is_an_error(choice):
 def test_a_bad_reward_in_mid_run_is_an_error(reward):
     def mostly_fine(u):
         """Bad on a stretch that lies between the points at which `Continuous` tabulates it."""
-        return jnp.where(jnp.abs(u * 2**16 - jnp.round(u * 2**16)) < 0.05, reward, u)
+        between = (jnp.abs(u * 20_000 % 1 - 0.25) < 0.1) & (jnp.abs(u * 2**9 % 1 - 0.5) < 0.4)
+        return jnp.where(between & (jnp.abs(u - 0.5) < 0.25), reward, u)
 
     with pytest.raises(ValueError, match="NaN, infinite or outside the scale"):
         qm.simulate(qm.UCB1(), qm.Continuous([mostly_fine], qm.Real(0, 1)), horizon=100, runs=4)

@@ -4,7 +4,7 @@ import numpy as np
 
 import qmab_jax as qm
 from qmab_jax._policies.grid import as_grid
-from qmab_jax._results.running import run
+from qmab_jax._results.playing import run
 
 ENDLESS = [qm.QUCB(0.5), qm.QPAC(0.5, 0, 1e-9)]
 TIED = qm.Categorical([[1, 0, 0, 0, 1]] * 4)

@@ -126,7 +126,7 @@ def test_a_threshold_is_a_label_and_not_a_position():
         runs=1,
     )
     assert found.answer.sum("arm").squeeze("run").to_series().to_dict() == {3: 3, 2: 2, 1: 1}
-    assert found.samples.sel(policy_level=3).item() == 0
+    assert found.samples.sel(level=3).item() == 0
     assert not qm.error(found).any()
 
 

@@ -42,7 +42,7 @@ def test_every_program_exports_for_cuda_with_no_host_callback(name, scale):
     bandit = qm.problems.random(arms=3, levels=4) if scale == "finite" else qm.problems.gaussian(arms=3)
     job = Job(devices.example_policy(name), bandit, np.array([10**5]), range(9), 0, True, gpu(16 * GIB))
     texts = []
-    for task in job.plan(job.first_stage, job.backend)[1:]:
+    for task in job.plan(job.first_stage, job.backend).tasks:
         leaves, count = task.arguments(), len(task.run[1])
         own = [jax.ShapeDtypeStruct((*leaf.shape, 32), leaf.dtype) for leaf in leaves[:count]]
         texts.append(for_cuda(over_runs(task), own, leaves[count:]))
