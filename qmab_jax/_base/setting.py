@@ -20,6 +20,7 @@ class Setting(Struct):
     bottom: Any
     top: Any
     values: Any
+    _ranks: bool = static(default=True)  # False once a policy is seen to ask its store for means alone.
 
     _scale: ClassVar[Any] = None  # On the host alone: it is no part of the pytree.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._bandits.base import Bandit, Source
 from .._base.jax_settings import current_settings
-from .._base.memory import host_bytes, require_memory
+from .._base.memory import cores, host_bytes, require_memory
 from .._base.noise import seed_words
 from .._base.scales import Ordinal
 from .._base.setting import Setting
@@ -26,10 +26,11 @@ from .watching import observe, trace_after_stopping
 _FIRST_CAPACITY = 2**15
 _GROWTH = 8
 _PULL_BYTES = 8  # An arm and a reward.
-_STORED_REWARD_BYTES = 20
+_STORED_REWARD_BYTES = 12
 _WIDEST_TILE = 32
 _CPU_WAVE_RUNS = 2**11
 _CPU_WAVE_BYTES = 2**24
+_GROWN_WAVE_BYTES = 2**28
 _ACCELERATOR_WAVE_RUNS = 2**20
 _COPIES = 3  # Of a state: the old one, the new one, and the program's scratch space.
 _ADVICE = "use fewer arms, or fewer pulls: every continuous reward is kept"
@@ -95,6 +96,10 @@ class Job:
             traits == self._stage(512).player.traits and not self._has_stand_ins
         ):
             return Stage(small.player, None)
+        if self.conditions.observers is None and not self._has_stand_ins:
+            lean, larger = (self._stage(pulls, ranks=False).player for pulls in (256, 512))
+            if lean.runs_without_ranks and lean.traits == larger.traits:
+                return Stage(lean, None)
         # A run that may stop early starts with a small store, which grows if it must.
         return self._stage(min(horizon, _FIRST_CAPACITY) if traits.stops else horizon)
 
@@ -123,8 +128,9 @@ class Job:
         if self.device.platform != "cpu":
             fitting = self._memory // (8 * _COPIES * (self._state_bytes(self.first_stage) + self._list_bytes))
             return min(_ACCELERATOR_WAVE_RUNS, 1 << max(1, fitting).bit_length() - 1)
-        tiles = min(_CPU_WAVE_RUNS, _CPU_WAVE_BYTES // self._largest_bytes) // self.backend.width
-        return max(1, tiles) * self.backend.width
+        at_first = _CPU_WAVE_BYTES // (self._state_bytes(self.first_stage) + self._list_bytes)
+        at_most = min(_GROWN_WAVE_BYTES, self._memory // (2 * _COPIES * cores())) // self._largest_bytes
+        return max(1, min(_CPU_WAVE_RUNS, at_first, at_most) // self.backend.width) * self.backend.width
 
     @property
     def waves_at_once(self) -> int:
@@ -220,13 +226,12 @@ class Job:
         growth = 1 if capacity is None else max(1, int(self.steps[-1]) / capacity)
         return int(min(size * growth, max(size, self._memory // 64))) + self._list_bytes
 
-    def _stage(self, pulls: int) -> Stage:
+    def _stage(self, pulls: int, ranks: bool = True) -> Stage:
         """Nearby horizons share a capacity, and so a compiled program."""
         unit = min(1 << (pulls - 1).bit_length(), 2**18)
         capacity = max(256, -(-pulls // unit) * unit)
-        return Stage(
-            Player.of(self.policy, Setting.of(len(self.bandit.arms), self.bandit.scale, capacity)), capacity
-        )
+        setting = Setting.of(len(self.bandit.arms), self.bandit.scale, capacity).replace(_ranks=ranks)
+        return Stage(Player.of(self.policy, setting), capacity)
 
     def _require_room(self, stage: Stage) -> None:
         needed = _COPIES * self._state_bytes(stage)

@@ -62,6 +62,11 @@ class Player(Struct):
     def traits(self) -> Traits:
         return _traits(signature(self), current_settings())
 
+    @property
+    def runs_without_ranks(self) -> bool:
+        """Whether a store that keeps only sums answers all that the policy asks."""
+        return _runs_without_ranks(signature(self), current_settings())
+
     def init(self) -> Memory:
         state = jax.tree.map(jnp.asarray, self.policy.init())
         if type(self.policy).update is not Policy.update or not is_store(state):
@@ -155,6 +160,21 @@ def example_of(signature: tuple[Any, ...]) -> Any:
 def blank_turn(arms: int) -> Turn:
     word = jnp.uint32(0)
     return Turn(jnp.int32(0), Noise((word, word), word), positions(arms))
+
+
+@functools.lru_cache(maxsize=256)
+def _runs_without_ranks(player: tuple[Any, ...], settings: Any) -> bool:
+    def trace(player: Player) -> None:
+        memory, turn = player.init(), blank_turn(player.setting.arms)
+        choice = player.select(memory, turn)
+        player.verdict(player.update(memory, choice, jnp.zeros(choice.shape, np.float32), turn), turn)
+
+    try:
+        with jax.disable_jit(False):
+            jax.eval_shape(trace, example_of(player))
+    except NotImplementedError:
+        return False
+    return True
 
 
 @functools.lru_cache(maxsize=256)

@@ -115,6 +115,7 @@ class Wave:
             self._progress((len(self._outcome.best) - left) * horizon + int(t[unfinished].sum()))
             resting = not (status == GOING).any() or (late and self._rounds == room)
             if resting and room < limit and left:
+                self._record(index, limit, ~unfinished, t, False)
                 self._grow(room)
             elif resting or (drops and -(-left // width) <= 0.85 * -(-len(status) // width)):
                 self._record(index, limit, ~unfinished, t, resting)

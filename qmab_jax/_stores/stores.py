@@ -11,7 +11,7 @@ from .store import Store, SumStore
 def reward_store(setting: Setting) -> Store:
     """An empty store that answers every question about the rewards."""
     if setting.levels is None:
-        return SampleStore.empty(setting)
+        return SampleStore.empty(setting) if setting._ranks else mean_store(setting)
     at_most = jnp.zeros((setting.levels - 1, setting.arms), jnp.int32)
     return CountStore(jnp.zeros(setting.arms, jnp.int32), at_most, setting.values)
 

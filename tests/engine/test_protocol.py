@@ -13,6 +13,7 @@ import xarray as xr
 
 import qmab_jax as qm
 from qmab_jax._diagnostics.devices import example_policy
+from qmab_jax._engine.job import Job
 from qmab_jax._policies.registry import POLICIES
 from qmab_jax.extend import Goal, GoodQuantile
 
@@ -99,6 +100,21 @@ def test_a_store_answers_several_shares_at_once(bandit):
             return state.quantile(jnp.array([[0.2], [0.5], [0.9]]))[1]
 
     np.testing.assert_array_equal(pulls(AtOnce(), bandit), pulls(Greedy(), bandit))
+
+
+def test_continuous_rewards_are_kept_only_for_a_policy_that_ranks_them():
+    class ByMean(Greedy):
+        def score(self, state):
+            return state.mean()
+
+    class RanksLater(ByMean):
+        def update(self, state, arm, reward, turn):
+            return state.add(arm, reward + 0 * jnp.isfinite(state.quantile(0.5)).sum())
+
+    bandit, steps = qm.Gaussian([0, 0.1, 0.2], 1), np.array([10**5])
+    jobs = [Job(kind(), bandit, steps, range(9), 0, False, jax.devices()[0]) for kind in (ByMean, RanksLater)]
+    assert [job.first_stage.capacity for job in jobs] == [None, 2**17]
+    np.testing.assert_array_equal(pulls(ByMean(), bandit), pulls(RanksLater(), bandit))
 
 
 def test_a_policy_may_wrap_another():
