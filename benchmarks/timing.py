@@ -16,6 +16,8 @@ from rich.table import Table
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
 
+Clock = Callable[[], float]
+
 
 def usable_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if CAN_PIN else list(range(os.cpu_count() or 1))
@@ -48,15 +50,17 @@ def on_cores(cores: list[int], work: Callable[[], int]) -> Callable[[], int]:
     return pinned
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    began = time.perf_counter()
+def timed(work: Callable[[], Any], clock: Clock = time.perf_counter) -> tuple[float, Any]:
+    began = clock()
     result = work()
-    return time.perf_counter() - began, result
+    return clock() - began, result
 
 
-def best_speeds(works: Sequence[Callable[[], int]], repeats: int) -> list[float]:
+def best_speeds(
+    works: Sequence[Callable[[], int]], repeats: int, clock: Clock = time.perf_counter
+) -> list[float]:
     """The best pulls a second of each work, which gives its pulls. They take turns, to share the noise."""
-    rounds = [[timed(work) for work in works] for _ in range(repeats)]
+    rounds = [[timed(work, clock) for work in works] for _ in range(repeats)]
     return [max(pulls / seconds for seconds, pulls in column) for column in zip(*rounds, strict=True)]
 
 
@@ -66,6 +70,7 @@ def machine() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     name = next((line.split(":")[1].strip() for line in lines if "model name" in line), platform.machine())
+    name += " with AVX-512" if any("avx512f" in line for line in lines) else ""
     pinning = "" if CAN_PIN else "; this system cannot pin a process, so 'one core' uses them all"
     return f"{name}, Python {platform.python_version()}, jax {version('jax')}{pinning}"
 
