@@ -45,6 +45,7 @@ def compare(
     from qmab_jax import Categorical, Ordinal, save
 
     from .._compare import contest, lineup, streptomycin, workload
+    from .._engine.backends.kernel_cache import keeping_kernels
     from . import compare_text as text
 
     if file is not None:
@@ -77,7 +78,8 @@ def compare(
     entries = []
     for number, player in enumerate(policies, start=1):
         print_note(f"[{number}/{len(policies)}] Running {type(player).__name__}")
-        entries.append(contest.play(player, bandit, rules))
+        with keeping_kernels():
+            entries.append(contest.play(player, bandit, rules))
     if not as_json:
         text.print_entries(entries, rules)
 

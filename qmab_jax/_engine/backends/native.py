@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ..compiler.lowering import lower
 from ..compiler.program import program_of
 from ..compiler.scalars import Storage
 from .base import Backend, Runs, Task, front_of
+from .kernel_cache import MachineCode, kept_or_made
 from .llvm import LlvmCode
 
 _ALIGNMENT = 64
@@ -59,28 +61,40 @@ def _optimise(module: Any, machine: Any, width: int) -> None:
     passes.run(module, builder)
 
 
-@functools.lru_cache(maxsize=256)
-def _kernel(task: Task, width: int) -> Kernel:
-    llvm, arguments = _llvm(), task.arguments()
+def _processor() -> dict[str, str]:
+    return {"cpu": _llvm().get_host_cpu_name(), "features": _llvm().get_host_cpu_features().flatten()}
+
+
+def _machine() -> Any:
+    return _llvm().Target.from_default_triple().create_target_machine(**_processor(), opt=2, jit=True)
+
+
+def _machine_code(task: Task, width: int) -> MachineCode:
+    machine, arguments = _machine(), task.arguments()
     code = LlvmCode(width, len(arguments), _has_avx512())
     lower(program_of(task.on_leaves, arguments), code)
-    machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), opt=2, jit=True
-    )
-    module = llvm.parse_assembly(code.source(len(task.run[1]), machine.triple))
+    module = _llvm().parse_assembly(code.source(len(task.run[1]), machine.triple))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     _optimise(module, machine, width)
-    engine = llvm.create_mcjit_compiler(module, machine)
+    return MachineCode(machine.emit_object(module), sorted(code.library), code.arguments()[len(arguments) :])
+
+
+@functools.lru_cache(maxsize=256)
+def _kernel(task: Task, width: int) -> Kernel:
+    llvm = _llvm()
+    tools = (jax.__version__, np.__version__, llvm.llvm_version_info, _machine().triple, _processor())
+    code = kept_or_made(lambda: _machine_code(task, width), task.function.__name__, task[1:], width, tools)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     for function in code.library:
         if not llvm.address_of_symbol(function):
             raise NoRule(f"{function}, which this system's C library does not offer")
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code.object_file))
     engine.finalize_object()
-    extras = code.arguments()[len(arguments) :]
-    return Kernel(_KERNEL(engine.get_function_address("kernel")), extras, engine)
+    return Kernel(_KERNEL(engine.get_function_address("kernel")), code.extras, engine)
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.zeros(size + _ALIGNMENT, np.uint8)
     return room[-room.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
 
