@@ -1,8 +1,15 @@
 """Pictures of results. Each function draws on `ax`, or on a new figure, and returns the axis.
 
 `results` is one result, whose grid gives a line for each point, or a mapping from labels to results. A line
-is the mean over runs, and its band that mean's 95% interval at each point.
+is the mean over runs, and its band that mean's 95% interval at each point. With `percentiles`, such as
+(10, 90), the line is the median, and the band holds the runs between those percentiles.
+
+Other keywords go to matplotlib: `figsize` to a new figure; `title`, `xlabel`, `xscale`, `xlim`, `xticks` and
+their twins for y to the axis; and the rest, such as `linewidth`, to each line or bar.
 """
+
+import functools
+from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
@@ -10,10 +17,21 @@ from matplotlib.axes import Axes
 from ._bandits.base import Bandit
 from ._base import checks
 from ._plots import arms, curves
+from ._plots.curves import Metric, Percentiles
 from ._plots.series import Results
 from ._results import metrics
 
-__all__ = ["accuracy", "average_reward", "cdfs", "pulls", "regret", "samples"]
+__all__ = [
+    "accuracy",
+    "average_reward",
+    "cdfs",
+    "distribution",
+    "error",
+    "pulls",
+    "regret",
+    "samples",
+    "score",
+]
 
 
 def _by_mean(mean: bool, tau: float | None) -> bool:
@@ -29,16 +47,17 @@ def regret(
     *,
     mean: bool = False,
     log: bool = False,
+    percentiles: Percentiles = None,
+    **keywords: Any,
 ) -> Axes:
     """Quantile regret against pulls, or with `mean` the regret in the mean.
 
     `tau` defaults to each policy's own. `log` puts the pulls on a logarithmic axis.
     """
-    if _by_mean(mean, tau):
-        return curves.over_time(results, metrics.mean_regret, "Mean regret", ax, log)
-    return curves.over_time(
-        results, lambda one: metrics.quantile_regret(one, tau), "Quantile regret", ax, log
+    metric = (
+        metrics.mean_regret if _by_mean(mean, tau) else functools.partial(metrics.quantile_regret, tau=tau)
     )
+    return curves.over_time(results, metric, None, ax, log, percentiles, keywords)
 
 
 def accuracy(
@@ -48,34 +67,94 @@ def accuracy(
     *,
     mean: bool = False,
     log: bool = False,
+    percentiles: Percentiles = None,
+    **keywords: Any,
 ) -> Axes:
     """The share of the pulls so far that cost no quantile regret, or with `mean` that went to a best mean."""
-    if _by_mean(mean, tau):
-        return curves.over_time(results, metrics.mean_accuracy, "Share of pulls on the best mean", ax, log)
-    return curves.over_time(results, lambda one: metrics.accuracy(one, tau), "Accuracy", ax, log)
+    metric = metrics.mean_accuracy if _by_mean(mean, tau) else functools.partial(metrics.accuracy, tau=tau)
+    name = "Share of pulls on the best mean" if mean else None
+    return curves.over_time(results, metric, name, ax, log, percentiles, keywords)
 
 
-def average_reward(results: Results, ax: Axes | None = None, *, log: bool = False) -> Axes:
+def average_reward(
+    results: Results,
+    ax: Axes | None = None,
+    *,
+    log: bool = False,
+    percentiles: Percentiles = None,
+    **keywords: Any,
+) -> Axes:
     """The true mean of the arms pulled so far, against pulls."""
-    return curves.over_time(results, metrics.average_reward, "Average reward so far", ax, log)
+    return curves.over_time(
+        results, metrics.average_reward, "Average reward so far", ax, log, percentiles, keywords
+    )
 
 
-def samples(results: Results, against: str, ax: Axes | None = None) -> Axes:
+def score(
+    results: Results,
+    metric: Metric,
+    against: str = "step",
+    ax: Axes | None = None,
+    *,
+    percentiles: Percentiles = None,
+    **keywords: Any,
+) -> Axes:
+    """Any metric, such as `qm.regret`, against the pulls, or its final value against a parameter."""
+    if against == "step":
+        return curves.over_time(results, metric, None, ax, False, percentiles, keywords)
+    return curves.against_parameter(results, metric, against, None, ax, percentiles, keywords)
+
+
+def error(results: Results, against: str = "budget", ax: Axes | None = None, **keywords: Any) -> Axes:
+    """The share of the runs of `identify` whose answer is wrong, against the budget or another parameter."""
+    return curves.against_parameter(results, metrics.error, against, "Error rate", ax, None, keywords)
+
+
+def samples(
+    results: Results,
+    against: str,
+    ax: Axes | None = None,
+    *,
+    percentiles: Percentiles = None,
+    **keywords: Any,
+) -> Axes:
     """The samples that `identify` took, against the parameter named `against`.
 
     A triangle marks a point at which some runs hit the budget, and says how many. The mean there is too low.
     """
-    return curves.samples_against(results, against, ax)
+    return curves.against_parameter(results, curves.samples_of, against, None, ax, percentiles, keywords)
 
 
-def cdfs(result_or_bandit: xr.Dataset | Bandit, tau: float | None = None, ax: Axes | None = None) -> Axes:
+def distribution(
+    results: Results,
+    metric: Metric | None = None,
+    ax: Axes | None = None,
+    *,
+    log: bool = False,
+    **keywords: Any,
+) -> Axes:
+    """The share of runs whose final score is at most x. The default score is `qm.regret`, or the samples.
+
+    A curve of samples falls short of 1 by the share of runs that hit the budget.
+    """
+    return curves.distribution(results, metric or _regret_or_samples, ax, log, keywords)
+
+
+def _regret_or_samples(result: xr.Dataset) -> xr.DataArray:
+    return result.samples if "samples" in result else metrics.regret(result)
+
+
+def cdfs(
+    result_or_bandit: xr.Dataset | Bandit, tau: float | None = None, ax: Axes | None = None, **keywords: Any
+) -> Axes:
     """The arms' true distribution functions, and a line at τ. The arm that reaches it furthest right is best.
 
-    With a problem for each run it shows the first. Of more than ten arms it names the best seven.
+    Of several problems or pieces it shows the first. Of more than ten arms it names the best seven. Heavy
+    tails get a logarithmic axis if they are positive, and are otherwise cut off.
     """
-    return arms.cdfs(result_or_bandit, tau, ax)
+    return arms.cdfs(result_or_bandit, tau, ax, keywords)
 
 
-def pulls(result: Results, ax: Axes | None = None) -> Axes:
+def pulls(result: Results, ax: Axes | None = None, **keywords: Any) -> Axes:
     """Each arm's share of the pulls at the end. Of more than 25 arms it shows the most pulled."""
-    return arms.pull_shares(result, ax)
+    return arms.pull_shares(result, ax, keywords)

@@ -185,3 +185,69 @@ assert dict(matplotlib.rcParams) == before
     environment = {name: value for name, value in os.environ.items() if name not in hidden}
     subprocess.run([sys.executable, "-c", script, tmp_path / "cdfs.png"], env=environment, check=True)
     assert (tmp_path / "cdfs.png").read_bytes().startswith(b"\x89PNG")
+
+
+def edges(band, x):
+    corners = band.get_paths()[0].vertices
+    return sorted(set(corners[corners[:, 0] == x, 1]))
+
+
+def test_percentiles_show_the_runs_and_keywords_reach_matplotlib(result, ax):
+    plot.regret(result.isel(tau=1), ax=ax, percentiles=(10, 90), lw=4, c="red", title="Mine", yscale="log")
+    last = qm.quantile_regret(result).isel(tau=1, step=-1)
+    np.testing.assert_allclose(edges(ax.collections[0], 500), np.percentile(last, [10, 90]))
+    assert ax.lines[0].get_ydata()[-1] == np.median(last)
+    assert (ax.lines[0].get_linewidth(), ax.lines[0].get_color()) == (4, "red")
+    assert (ax.get_title(), ax.get_yscale()) == ("Mine", "log")
+    with pytest.raises(TypeError, match="'colour' is no keyword"):
+        plot.regret(result, ax=ax, colour="red")
+
+
+def test_a_score_against_a_parameter_is_its_final_value(result, ax):
+    plot.score(result, qm.value_regret, "tau", ax)
+    np.testing.assert_allclose(
+        ax.lines[0].get_xydata().T, [[0.3, 0.5], qm.value_regret(result).mean("run")[:, -1]]
+    )
+    assert ax.get_ylabel() == "Value regret"
+
+
+def test_error_against_budget_has_wilsons_interval(ax):
+    found = qm.identify(qm.QPAC(0.5, 0.05, 0.05), TRIAL, budget=[2, 20, 200], runs=30)
+    plot.error(found, ax=ax)
+    wrong = qm.error(found).sum("run").values
+    assert wrong[0] > wrong[-1] == 0 and ax.get_xscale() == "log"
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), wrong / 30)
+    for budget, count in zip([2, 20, 200], wrong, strict=True):
+        limits = stats.binomtest(count, 30).proportion_ci(method="wilson")
+        np.testing.assert_allclose(edges(ax.collections[0], budget), limits, atol=1e-12)
+
+
+def test_a_distribution_leaves_out_the_runs_that_did_not_stop(result, found, ax):
+    plot.distribution(result.isel(tau=1), ax=ax)
+    np.testing.assert_allclose(ax.lines[0].get_xdata()[1:-1], np.sort(qm.regret(result)[1, :, -1]))
+    lines = plot.distribution(found, ax=Figure().subplots()).lines
+    np.testing.assert_allclose(
+        [line.get_ydata()[-1] for line in lines], found.stopped.mean("run").values.ravel()
+    )
+
+
+@pytest.mark.parametrize("count", [2, 6, 30])
+def test_a_legend_covers_no_curve(count):
+    steps = np.arange(1, 41)
+    waves = (50 + 49 * np.sin(np.outer(np.arange(1, count + 1), steps)))[:, None, :, None]
+    result = xr.Dataset({"pulls": (("wave", "run", "step", "arm"), waves)}, {"step": steps})
+    ax = plot.score(result, lambda one: one.pulls.sum("arm"), ax=Figure(layout="constrained").subplots())
+    ax.figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    assert not any(
+        line.get_transform().transform_path(line.get_path()).intersects_bbox(box, False) for line in ax.lines
+    )
+    assert box.x1 <= ax.figure.bbox.x1 and box.y0 >= 0
+
+
+@pytest.mark.parametrize("laws", [[stats.cauchy(), stats.norm(1)], [stats.pareto(0.8), stats.lognorm(2)]])
+def test_heavy_tails_leave_the_bulk_a_good_part_of_the_axis(ax, laws):
+    plot.cdfs(qm.Distributions(laws), 0.5, ax)
+    bulk = (ax.transScale + ax.transLimits).transform([(x, 0) for x in laws[0].ppf([0.1, 0.9])])[:, 0]
+    assert bulk[0] > 0 and bulk[0] + 0.15 < bulk[1] < 1
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), laws[0].cdf(ax.lines[0].get_xdata()), atol=1e-4)

@@ -1,90 +1,215 @@
-"""Means over runs, drawn as lines with their 95% bands."""
+"""Scores over runs, drawn as lines with bands, or as distributions."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
 from .._base import checks
-from .._results.metrics import mean_and_margin
+from .._results.metrics import mean_and_margin, share_and_limits
+from .canvas import Canvas
 from .series import Results, named_results, series, shown
-from .style import GREY, as_text, axis_or_new, finish, line_style, plain_numbers
+from .style import GREY, as_text, line_style, plain_numbers
 
 BAND_TITLE = "Mean, with 95% band"
 _UNFINISHED = "some runs did not stop: a lower bound"
+_MOST_MARKED_TICKS = 8
+
+Metric = Callable[[xr.Dataset], xr.DataArray]
+Percentiles = tuple[float, float] | None
 
 
-def band(ax: Axes, x: Any, values: xr.DataArray, label: str, **style: Any) -> None:
+class _Line(NamedTuple):
+    label: str
+    point: xr.Dataset
+    values: xr.DataArray
+    family: int  # Which of the results it comes from.
+
+
+def band(
+    ax: Axes, x: Any, values: xr.DataArray, label: str, percentiles: Percentiles = None, **style: Any
+) -> None:
     """One line in the next free style. `values` has `run` and one more dimension."""
-    mean, margin = (part.values for part in mean_and_margin(values))
-    style = line_style(sum(line.get_gid() == "mean" for line in ax.lines)) | style
-    ax.plot(x, mean, label=label, gid="mean", **{"marker": "o" if len(mean) == 1 else None, **style})
+    if percentiles is not None:
+        low, middle, high = (
+            values.astype(float).quantile([percentiles[0] / 100, 0.5, percentiles[1] / 100], "run").values
+        )
+    elif values.dtype == bool:
+        middle, low, high = (part.values for part in share_and_limits(values))
+    else:
+        middle, margin = (part.values for part in mean_and_margin(values))
+        low, high = middle - margin, middle + margin
+    style = _next_style(ax) | style
+    ax.plot(
+        x, middle, **{"label": label, "marker": "o" if len(middle) == 1 else None, **style, "gid": "mean"}
+    )
     if values.sizes["run"] == 1:
         return
-    if len(mean) == 1:
-        ax.vlines(x, mean - margin, mean + margin, color=style["color"], alpha=0.3, linewidth=8)
+    if len(middle) == 1:
+        ax.vlines(x, low, high, color=style["color"], alpha=0.3, linewidth=8)
     else:
-        ax.fill_between(x, mean - margin, mean + margin, color=style["color"], alpha=0.2, linewidth=0)
+        ax.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
 
 
-def _legend_title(ax: Axes) -> str:
-    return BAND_TITLE if ax.collections else "One run"
+def _next_style(ax: Axes) -> dict[str, Any]:
+    return line_style(sum(line.get_gid() == "mean" for line in ax.lines))
+
+
+def _styled(lines: list[_Line], canvas: Canvas) -> Iterator[tuple[_Line, dict[str, Any]]]:
+    """Where several results share a small grid, each has a colour, and each point of the grid its dashes."""
+    families = len({line.family for line in lines})
+    each = len(lines) // families
+    crossed = (
+        families > 1
+        and 1 < each <= 4
+        and [line.family for line in lines] == np.arange(families).repeat(each).tolist()
+    )
+    for index, line in enumerate(lines):
+        own = {"color": line_style(line.family)["color"], "linestyle": line_style(index % each)["linestyle"]}
+        style = (own if crossed else {}) | canvas.style
+        yield line._replace(label=style.pop("label", line.label)), style
+
+
+def _checked(percentiles: Any) -> Percentiles:
+    if percentiles is None:
+        return None
+    if np.shape(percentiles) != (2,):
+        raise TypeError(f"percentiles must be two numbers, such as (10, 90), got {percentiles!r}")
+    low = checks.number("the lower of percentiles", percentiles[0], 0, 50, "[]")
+    return low, checks.number("the higher of percentiles", percentiles[1], 50, 100, "[]")
+
+
+def _legend_title(ax: Axes, percentiles: Percentiles) -> str:
+    if not ax.collections:
+        return "One run"
+    return BAND_TITLE if percentiles is None else "Median, and percentiles {:g} to {:g}".format(*percentiles)
+
+
+def _scored(metric: Metric, point: xr.Dataset) -> xr.DataArray:
+    values = metric(point) if callable(metric) else None
+    if not isinstance(values, xr.DataArray) or "run" not in values.dims or "arm" in values.dims:
+        raise TypeError(
+            f"metric must be a function, such as qm.regret, that gives one score for each run, got {metric!r}"
+        )
+    return values
+
+
+def _name_of(values: xr.DataArray) -> str:
+    return as_text(str(values.name or "score").replace("_", " ").capitalize())
 
 
 def over_time(
-    results: Results, metric: Callable[[xr.Dataset], xr.DataArray], name: str, ax: Axes | None, log: bool
+    results: Results,
+    metric: Metric,
+    name: str | None,
+    ax: Axes | None,
+    log: bool,
+    percentiles: Any,
+    keywords: dict[str, Any],
 ) -> Axes:
-    log, curves = checks.flag("log", log), []
-    for label, result in named_results(results):
+    log, percentiles, lines = checks.flag("log", log), _checked(percentiles), []
+    for family, (label, result) in enumerate(named_results(results)):
         if "step" not in result.pulls.dims:
             raise ValueError(f"{label} has no steps to draw against: pass a whole result of simulate")
-        curves += [(text, metric(point)) for text, point in series(label, result, "step")]
-    ax = axis_or_new(ax)
-    for text, values in curves:
-        band(ax, values.step.values, values, text)
+        lines += [
+            _Line(text, point, _scored(metric, point), family)
+            for text, point in series(label, result, "step")
+        ]
+    canvas = Canvas(ax, keywords)
+    ax = canvas.ax
+    for line, style in _styled(lines, canvas):
+        band(ax, line.values.step.values, line.values, line.label, percentiles, **style)
     if log:
         ax.set_xscale("log")
     else:
         ax.xaxis.set_major_formatter(plain_numbers())
         ax.locator_params("x", nbins=5)
     ax.yaxis.set_major_formatter(plain_numbers())
-    return finish(ax, "Pulls", name, _legend_title(ax))
+    return canvas.finish("Pulls", name or _name_of(lines[0].values), _legend_title(ax, percentiles))
 
 
-def samples_against(results: Results, against: str, ax: Axes | None) -> Axes:
-    curves: list[tuple[str, xr.Dataset]] = []
-    for label, result in named_results(results):
-        if "samples" not in result or "stopped" not in result:
-            raise ValueError(f"{label} has no samples to draw: pass a result of identify")
-        known = [str(name) for name in {*result.samples.coords, *result.samples.dims} if name != "run"]
+def samples_of(found: xr.Dataset) -> xr.DataArray:
+    if "samples" not in found or "stopped" not in found:
+        raise ValueError("the result has no samples to draw: pass a result of identify")
+    return found.samples
+
+
+def _at_the_end(result: xr.Dataset) -> xr.Dataset:
+    return result.isel(step=-1, missing_dims="ignore")
+
+
+def against_parameter(
+    results: Results,
+    metric: Metric,
+    against: str,
+    name: str | None,
+    ax: Axes | None,
+    percentiles: Any,
+    keywords: dict[str, Any],
+) -> Axes:
+    percentiles, lines = _checked(percentiles), []
+    for family, (label, whole) in enumerate(named_results(results)):
+        result = _at_the_end(whole)
+        if "budget" not in result.coords and "max_samples" in result.attrs:
+            result = result.assign_coords(budget=result.attrs["max_samples"])
+        known = {str(name) for name in (*result.pulls.coords, *result.pulls.dims)} - {"run", "arm"}
         checks.one_of(f"parameter of {label}", against, sorted(known))
         if result[against].ndim == 0:
             result = result.expand_dims(against)
         (along,) = result[against].dims
-        numeric = result[against].dtype.kind in "iuf"
-        curves += series(label, result.sortby(against) if numeric else result, along)
-    ax, places = axis_or_new(ax), []
-    for text, point in curves:
-        x = point[against].values
-        x = x if x.dtype.kind in "iuf" else np.array([as_text(shown(value)) for value in x])
-        band(ax, x, point.samples, text, marker="o", markersize=4)
-        places.append(x)
-    for x, (_, point) in zip(places, curves, strict=True):
-        _mark_unfinished(ax, x, point)
+        ordered = result.sortby(against) if result[against].dtype.kind in "iuf" else result
+        lines += [
+            _Line(text, point, _scored(metric, point), family)
+            for text, point in series(label, ordered, along)
+        ]
+    canvas = Canvas(ax, keywords)
+    ax, places = canvas.ax, [_places(line.point[against].values) for line in lines]
+    for x, (line, style) in zip(places, _styled(lines, canvas), strict=True):
+        band(ax, x, line.values, line.label, percentiles, **{"marker": "o", "markersize": 4, **style})
+    for x, line in zip(places, lines, strict=True):
+        if line.values.name == "samples":
+            _mark_unfinished(ax, x, line.point, percentiles)
+    _space_evenly(ax, np.unique(np.concatenate(places)))
     ax.yaxis.set_major_formatter(plain_numbers())
-    return finish(ax, as_text(against), "Samples", _legend_title(ax))
+    return canvas.finish(as_text(against), name or _name_of(lines[0].values), _legend_title(ax, percentiles))
 
 
-def _mark_unfinished(ax: Axes, x: np.ndarray, point: xr.Dataset) -> None:
-    unfinished, mean = (point.stopped == 0).sum("run").values, point.samples.mean("run").values
+def _places(values: np.ndarray) -> np.ndarray:
+    return values if values.dtype.kind in "iuf" else np.array([as_text(shown(value)) for value in values])
+
+
+def _space_evenly(ax: Axes, x: np.ndarray) -> None:
+    """Values that grow by factors get a logarithmic axis, which is linear up to the first after 0."""
+    if x.dtype.kind not in "iuf":
+        return
+    positive = x[x > 0]
+    if (
+        x[0] >= 0
+        and len(positive) >= 2
+        and len(x) >= 3
+        and np.diff(x).max() >= 8 * np.diff(x).min()
+        and (positive[1:] >= 1.5 * positive[:-1]).all()
+    ):
+        ax.set_xscale("log") if x[0] > 0 else ax.set_xscale("symlog", linthresh=positive[0])
+        ax.autoscale(axis="x")
+        if len(x) <= _MOST_MARKED_TICKS:
+            ax.set_xticks(x)
+            ax.set_xticks([], minor=True)
+    ax.xaxis.set_major_formatter(plain_numbers())
+
+
+def _mark_unfinished(ax: Axes, x: np.ndarray, point: xr.Dataset, percentiles: Percentiles) -> None:
+    unfinished = (point.stopped == 0).sum("run").values
+    height = (point.samples.mean("run") if percentiles is None else point.samples.median("run")).values
     for at in np.flatnonzero(unfinished):
+        ax.set_ymargin(0.1)  # Room for the note under the lowest point.
         label = None if _UNFINISHED in ax.get_legend_handles_labels()[1] else _UNFINISHED
-        ax.plot(x[at], mean[at], "^", color="black", fillstyle="none", markersize=11, label=label)
+        ax.plot(x[at], height[at], "^", color="black", fillstyle="none", markersize=11, label=label)
         ax.annotate(
             f"{unfinished[at]} of {point.sizes['run']}",
-            (x[at], mean[at]),
+            (x[at], height[at]),
             xytext=(0, -8),
             textcoords="offset points",
             ha="center",
@@ -92,3 +217,34 @@ def _mark_unfinished(ax: Axes, x: np.ndarray, point: xr.Dataset) -> None:
             fontsize="x-small",
             color=GREY,
         )
+
+
+def distribution(
+    results: Results, metric: Metric, ax: Axes | None, log: bool, keywords: dict[str, Any]
+) -> Axes:
+    log = checks.flag("log", log)
+    lines = [
+        _Line(text, point, _scored(metric, point), family)
+        for family, (label, result) in enumerate(named_results(results))
+        for text, point in series(label, _at_the_end(result), "run")
+    ]
+    canvas = Canvas(ax, keywords)
+    ax = canvas.ax
+    for line, style in _styled(lines, canvas):
+        values, label = line.values.values.astype(float), line.label
+        if line.values.name == "samples" and not line.point.stopped.all():  # Theirs are not known.
+            label += f" ({int((line.point.stopped == 0).sum())} of {len(values)} did not stop)"
+        known = np.sort(values[line.point.stopped.values != 0] if line.values.name == "samples" else values)
+        x = np.concatenate([[values.min()], known, [values.max()]])
+        shares = np.append(np.arange(len(known) + 1), len(known)) / len(values)
+        ax.plot(
+            x,
+            shares,
+            **{"label": label, "drawstyle": "steps-post", **_next_style(ax), **style, "gid": "mean"},
+        )
+    if log:
+        ax.set_xscale("log")
+    else:
+        ax.xaxis.set_major_formatter(plain_numbers())
+    ax.set_ylim(-0.03, 1.03)
+    return canvas.finish(_name_of(lines[0].values), "Share of runs at or below", None, bounded=True)

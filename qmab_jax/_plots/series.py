@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .._results.scores import MET, SHORTFALL
 from .style import as_text
 
 Results = xr.Dataset | Mapping[Any, xr.Dataset]
+
+_BY_RUN = ("pulls", "samples", "stopped", "reward", MET, SHORTFALL)
 
 
 def named_results(results: Results) -> list[tuple[str, xr.Dataset]]:
@@ -33,13 +36,7 @@ def named_results(results: Results) -> list[tuple[str, xr.Dataset]]:
 def series(label: str, result: xr.Dataset, along: Hashable) -> Iterator[tuple[str, xr.Dataset]]:
     """The result at each point of its grid, but for the dimension `along`. Each has a `run` dimension."""
     if "run" not in result.pulls.dims:
-        result = result.assign(
-            {
-                name: result[name].expand_dims("run")
-                for name in ("pulls", "samples", "stopped")
-                if name in result
-            }
-        )
+        result = result.assign({name: result[name].expand_dims("run") for name in _BY_RUN if name in result})
     axes = [dim for dim in result.pulls.dims if dim not in ("run", "step", "arm", along)]
     for point in np.ndindex(*(result.sizes[axis] for axis in axes)):
         chosen = dict(zip(axes, point, strict=True))

@@ -36,7 +36,7 @@ def paired_difference(
     share = (1 + checks.number("confidence", confidence, 0, 1)) / 2
     _require_the_same_runs(metrics.checked(first), metrics.checked(second))
     if metric is None:
-        metric = metrics.error if "best" in first else metrics.regret
+        metric = metrics.error if metrics.is_identification(first) else metrics.regret
         if GAP in first and GAP in second and not _agree(first[GAP], second[GAP]):
             raise ValueError(
                 "the two policies have different goals, so pass one metric for both, "
@@ -54,7 +54,9 @@ def paired_difference(
         margin = stdtrit(runs - 1, share) * differences.std("run", ddof=1, skipna=False) / np.sqrt(runs)
     else:
         margin = mean * np.nan
-    return xr.Dataset({"mean": mean, "lower": centre - margin, "upper": centre + margin})
+    parts = {"mean": mean, "lower": centre - margin, "upper": centre + margin}
+    # With the variables first, a table of it has its dimensions in the metric's order.
+    return xr.Dataset({name: part.variable for name, part in parts.items()}, mean.coords)
 
 
 def _agree(one: xr.DataArray, other: xr.DataArray) -> bool:

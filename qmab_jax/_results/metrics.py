@@ -24,6 +24,10 @@ def checked(result: xr.Dataset) -> xr.Dataset:
     return result
 
 
+def is_identification(result: xr.Dataset) -> bool:
+    return "best" in checked(result) or "max_samples" in result.attrs  # A sweep keeps `best` in its root.
+
+
 def _own_tau(result: xr.Dataset) -> xr.DataArray:
     if "tau" not in result.coords or result.tau.dtype.kind != "f":
         raise ValueError(f"{result.attrs.get('policy', 'the policy')} has no tau of its own, so pass tau")
@@ -74,7 +78,7 @@ def _weighed(result: xr.Dataset, weights: xr.DataArray, name: str, per_pull: boo
 
 
 def _by_goal(result: xr.Dataset, variable: str) -> xr.DataArray:
-    if variable != GAP and "best" not in checked(result):
+    if variable != GAP and not is_identification(result):
         raise ValueError("this metric judges a final answer, so it needs a result of identify")
     if variable not in checked(result):
         raise ValueError(
@@ -168,7 +172,7 @@ def realised_quantile(result: xr.Dataset, tau: float | None = None) -> xr.DataAr
 
 
 def _warn_if_identifying(result: xr.Dataset, name: str) -> None:
-    if "best" in checked(result):
+    if is_identification(result):
         warnings.warn(
             f"{name} is a share of the pulls, which a rule for identification spreads over all arms. "
             "To see how often its answer is wrong, use qm.error",
@@ -207,3 +211,12 @@ def mean_and_margin(values: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
     if runs < 2:
         return mean, mean * np.nan
     return mean, stdtrit(runs - 1, 0.975) * values.std("run", ddof=1) / np.sqrt(runs)
+
+
+def share_and_limits(flags: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray]:
+    """The share of runs and the ends of its 95% interval (Wilson's), which has a width at 0 and 1 too."""
+    from scipy.special import ndtri
+
+    share, weight = flags.mean("run"), ndtri(0.975) ** 2 / flags.sizes["run"]
+    centre, reach = share + weight / 2, (weight * share * (1 - share) + weight**2 / 4) ** 0.5
+    return share, (centre - reach) / (1 + weight), (centre + reach) / (1 + weight)
