@@ -56,10 +56,8 @@ class CurveSource(Source):
         if not np.isnan(rises).any():
             return cls(starts, rises, None, None, 0)
         knots = 1 << (truth.curve_share.shape[-1] - 1).bit_length()
-        shares, values = (
-            np.pad(rows, [(0, 0), (0, knots - rows.shape[-1])], "edge").ravel()
-            for rows in (truth.curve_share, truth.curve_value)
-        )
+        padded = truth.with_knots(knots)
+        shares, values = padded.curve_share.ravel(), padded.curve_value.ravel()
         words = np.minimum(np.rint(shares * 2.0**32), _LAST_WORD).astype(np.uint32)
         return cls(starts, rises, words, values.astype(np.float32), knots)
 

@@ -123,6 +123,13 @@ class CurveTruth(Truth):
         )
         return cls(shares, values, np.array([curve.mean for curve in curves]))
 
+    def with_knots(self, count: int) -> "CurveTruth":
+        """With the last knot repeated until there are so many."""
+        more = [(0, 0)] * self.curve_mean.ndim + [(0, count - self.curve_share.shape[-1])]
+        return CurveTruth(
+            np.pad(self.curve_share, more, "edge"), np.pad(self.curve_value, more, "edge"), self.curve_mean
+        )
+
     def curves(self) -> list[Curve]:
         return list(map(Curve, self.curve_share, self.curve_value, self.curve_mean))
 

@@ -5,13 +5,15 @@ Arrays have arms on their last axis, or just before the levels, and may have lea
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
+from .._base.memory import require_memory
 from .._base.shares import TOLERANCE
 from .._goals.truth import Truth
-from .curves import Curve, CurveTruth, knots
+from .curves import CurveTruth, knots
 
 _OWN_AXES = {
     "probability": ("arm", "level"),
@@ -148,22 +150,25 @@ def alike(truths: Sequence[Truth]) -> list[Truth]:
     }
     if len(forms) == 1 and not isinstance(arrays[0], CurveTruth):
         return arrays
-    curves = list(map(_curves, arrays))
-    padded = iter(CurveTruth.of([curve for own in curves for curve in own]).curves())
-    return [CurveTruth.of([next(padded) for _ in own]) for own in curves]
+    if any(isinstance(one, LevelTruth) for one in arrays):
+        raise ValueError("bandits on a finite scale and on a continuous one cannot go together")
+    curves = list(map(_as_curves, arrays))
+    most = max(one.curve_share.shape[-1] for one in curves)
+    return [one.with_knots(most) for one in curves]
 
 
-def _curves(truth: Truth) -> list[Curve]:
-    if isinstance(truth, LevelTruth) or truth.quantile(0.5).ndim > 1:
-        raise ValueError(
-            "bandits of different kinds go together only on a continuous scale, "
-            "and not with a problem for each run or with pieces of their own"
-        )
+def _as_curves(truth: Truth) -> CurveTruth:
     if isinstance(truth, CurveTruth):
-        return truth.curves()
+        return truth
+    means = truth.means()
     if isinstance(truth, TableTruth):
-        return list(map(Curve.of_data, truth.quantile_table))
-    shares, values = np.concatenate([[0], knots(), [1]]), truth.quantile(knots()[:, None]).T  # type: ignore[arg-type]
-    return [
-        Curve(shares, np.pad(row, 1, "edge"), mean) for row, mean in zip(values, truth.means(), strict=True)
-    ]
+        points = truth.quantile_table.shape[-1]
+        shares, values = (np.arange(points + 1) / points).repeat(2)[1:-1], truth.quantile_table.repeat(2, -1)
+    else:
+        require_memory(
+            "a mix of families", 32 * means.size * len(knots()), "use one family, or fewer problems"
+        )
+        inner: Any = knots().reshape(-1, *[1] * means.ndim)
+        values = np.pad(np.moveaxis(truth.quantile(inner), 0, -1), [(0, 0)] * means.ndim + [(1, 1)], "edge")
+        shares = np.concatenate([[0], knots(), [1]])
+    return CurveTruth(np.broadcast_to(shares, values.shape), values, means)

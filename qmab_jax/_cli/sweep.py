@@ -84,5 +84,7 @@ def _print_summary(report: dict[str, Any], folder: Path) -> None:
 
 
 def _cell(mean: float, margin: float) -> str:
+    if math.isnan(mean):  # Some arm has no mean.
+        return "none"
     decimals = 3 if mean < 10 else 1
     return f"{mean:,.{decimals}f}" + ("" if math.isnan(margin) else f" ± {margin:,.{decimals}f}")

@@ -7,7 +7,7 @@ import json
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from inspect import Parameter
 from typing import Any
 
@@ -19,7 +19,8 @@ from .limits import MOST_PARTS, require_within
 Table = dict[str, Any]
 
 REQUIRED = Parameter.empty
-_STUDY_KEYS = ("horizon", "budget", "runs", "seed", "tau", "record")
+PROMPT = {"delay": 0, "batch": 1}
+_STUDY_KEYS = ("horizon", "budget", "runs", "seed", "tau", "record", "delay", "batch")
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,14 @@ class Entry:
         arguments: All of them, for the result's coordinates.
         code: The user's code that it names, if any.
         version: Changes with that code.
+        conditions: For a policy, its delay, batch and budget, where the study varies them or is late.
     """
 
     table: Table
     arguments: Table
     code: Code | None = None
     version: str = ""
+    conditions: Table = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -49,7 +52,22 @@ class Entry:
 
     @property
     def label(self) -> str:
-        return label_of(self.table)
+        shown = {
+            key: one
+            for key, one in self.conditions.items()
+            if one != PROMPT.get(key) and (key, one) not in self.table.items()
+        }
+        said = ", ".join(f"{key}={one}" for key, one in shown.items())
+        return label_of(self.table) + (f" with {said}" if said else "")
+
+    @property
+    def lateness(self) -> dict[str, int]:
+        """Its delay and batch, if they are not those of prompt feedback."""
+        return {
+            key: self.conditions[key]
+            for key, usual in PROMPT.items()
+            if self.conditions.get(key, usual) != usual
+        }
 
     def as_table(self) -> Table:
         """As a study has it, where a tuple is an axis of one value."""

@@ -147,8 +147,8 @@ def _difference(old: StudyFile, new: StudyFile) -> str | None:
     """The first thing in the old study that the new one changes or lacks."""
     if (old.budget is None) != (new.budget is None):
         return "one has a horizon and the other a budget"
-    for key in ("horizon", "budget", "seed", "tau"):
-        if getattr(old, key) != getattr(new, key):
+    for key in ("horizon", "budget", "delay", "batch", "seed", "tau"):
+        if not set(old.values_of(key)) <= set(new.values_of(key)):
             return f"its {key} is {getattr(old, key)}, not {getattr(new, key)}"
     if old.record != new.record:
         return "it records other steps"

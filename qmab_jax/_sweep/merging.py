@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .._results.datasets import provenance, truth_variables
+from .._bandits.base import Bandit
+from .._protocol.reading import goal_of
+from .._results.datasets import format_version, provenance, truth_variables
+from .._results.scores import GAP, MET, SHORTFALL, Scorer, Variables
 from . import netcdf, shards
+from .entries import Entry
 from .folder import Folder, writing
 from .parameters import as_array, parameter_columns
 from .plan import Sizes
-from .policies import answers_with_a_set
+from .policies import answers_with_a_set, policy_of
 from .problems import Problem, file_stems
 from .scores import Means, Moments, answers, score, score_types
 from .shards import Arrays, Maker, Shard
@@ -40,10 +44,12 @@ class _Merger:
         self._study, self._folder, self._maker, self._file = study, folder, maker, file
         self._check_disk = check_disk
         self._versions: dict[str, set[str]] = defaultdict(set)
+        self._formats: dict[str, int] = {}
         of_policies, of_problems = parameter_columns(study)
         self._policies = {"algorithm": [policy.name for policy in study.policies], **of_policies}
         self._groups = [f"problems/{stem}" for stem in file_stems(study.problems)]
         self._has_sets = study.identifying and any(map(answers_with_a_set, study.policies))
+        self._has_goals = all(goal_of(policy_of(policy)) for policy in study.policies)
         self._dims = ("policy", "run") if study.identifying else ("policy", "run", "step")
 
         file.dimensions["problem"] = len(study.problems)
@@ -73,7 +79,18 @@ class _Merger:
 
     def _start_group(self, name: str, problem: Problem) -> Any:
         group, truth = self._file.create_group(name), problem.truth(range(1))
-        self._label(group, taken={"pulls", *["answer"] * self._has_sets, *truth.variables, *truth.dims})
+        self._label(
+            group,
+            taken={
+                *shards.COUNTS,
+                GAP,
+                MET,
+                SHORTFALL,
+                *["answer"] * self._has_sets,
+                *truth.variables,
+                *truth.dims,
+            },
+        )
         group.dimensions.update({dim: size for dim, size in truth.sizes.items() if dim != "run"})
         for variable, array in truth.variables.items():
             if "run" in array.dims:
@@ -81,6 +98,9 @@ class _Merger:
             else:
                 netcdf.write(group, variable, array.dims, array.values)
         netcdf.declare(group, "pulls", (*self._dims, "arm"), np.dtype(np.int32))
+        if "piece" in truth.dims:
+            netcdf.declare(group, "pulls_before", ("policy", "run", "piece", "arm"), np.dtype(np.int32))
+        self._formats[name] = format_version(truth.variables)
         if self._has_sets:
             netcdf.declare(group, "answer", (*self._dims, "arm"), np.dtype(bool))
         group.attrs["problem"] = problem.label
@@ -96,18 +116,34 @@ class _Merger:
         for row, policy in enumerate(study.policies):
             for runs, block in self._blocks(study.part(policy, problem), size):
                 bandit, span = problem.bandit(runs), slice(runs.start, runs.stop)
-                netcdf.put(group["pulls"], (row, span), block["pulls"])
+                for name in filter(block.__contains__, shards.COUNTS):
+                    netcdf.put(group[name], (row, span), block[name])
                 if self._has_sets:
                     netcdf.put(group["answer"], (row, span), answers(block))
                 for name, values in score(study, policy, bandit, block).items():
                     netcdf.put(self._scores[name], (index, row, span), values)
                     means[row][name].add(values)
+                for name, (dims, values) in self._by_goal(policy, bandit, block).items():
+                    if name not in group:
+                        netcdf.declare(group, name, ("policy", *dims), values.dtype)
+                    netcdf.put(group[name], (row, span) if "run" in dims else row, values)
                 if row == 0:
                     for variable, array in truth_variables(bandit, len(runs)).variables.items():
                         if "run" in array.dims:
                             netcdf.put(group[variable], span, array.values)
                 self._check_disk()
         return means
+
+    def _by_goal(self, policy: Entry, bandit: Bandit, block: Arrays) -> Variables:
+        """What `regret`, `error` and `simple_regret` need, as a result of one policy carries it."""
+        if not self._has_goals:
+            return {}
+        scorer = Scorer([policy_of(policy)], bandit, len(block["pulls"]))
+        found = {name: (dims, values[0]) for name, (dims, values) in scorer.gaps().items()}
+        if self._study.identifying:
+            judged = scorer.of_answers(answers(block)[None, :, None], block["samples"][None, :, None])
+            found |= {name: (("run",), values[0, :, 0]) for name, (_, values) in judged.items()}
+        return found
 
     def _blocks(self, part: Part, size: int) -> Iterator[tuple[range, Arrays]]:
         """The part's runs in order, with one shard in memory at a time."""
@@ -123,7 +159,7 @@ class _Merger:
                 end = min(runs.stop, held.stop)
                 for name, array in arrays.items():
                     if name not in block:
-                        dtype = np.int32 if name == "pulls" else array.dtype
+                        dtype = np.int32 if name in shards.COUNTS else array.dtype
                         block[name] = np.empty((len(runs), *array.shape[1:]), dtype)
                     block[name][at - runs.start : end - runs.start] = array[
                         at - held.start : end - held.start
@@ -153,7 +189,7 @@ class _Merger:
             "max_samples" if study.identifying else "horizon": study.steps[-1],
         }
         for group in self._groups:
-            self._file[group].attrs.update(attrs)
+            self._file[group].attrs.update(attrs, format_version=self._formats[group])
         self._file.attrs.update(attrs, layout_version=LAYOUT_VERSION, study=json.dumps(study.as_table()))
         if study.versions():
             self._file.attrs["code"] = json.dumps(study.versions())

@@ -19,7 +19,8 @@ def parameter_columns(study: Study) -> tuple[Columns, Columns]:
     """For the policies, and for the problems. `tau` is that of the scores."""
     taken = {*_TAKEN, *(name + suffix for name in score_types(study) for suffix in ("", "_margin"))}
     rows = [policy.arguments | {"tau": study.scoring(policy)[0]} for policy in study.policies]
-    of_policies = _columns(rows, "policy", taken)
+    conditions = _columns([policy.conditions for policy in study.policies], "study", ())
+    of_policies = _columns(rows, "policy", taken | conditions.keys() - {"budget"}) | conditions
     unset = {"seed", "per_run"}.difference(*(problem.table for problem in study.problems))
     rows = [{key: one.arguments[key] for key in one.arguments.keys() - unset} for one in study.problems]
     return of_policies, _columns(rows, "problem", taken | of_policies.keys())

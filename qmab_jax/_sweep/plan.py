@@ -31,6 +31,7 @@ class Sizes:
 
     counts: int  # As `int32`.
     truth: int
+    by_goal: int = 0  # A policy's gaps, if they differ from run to run, and the scores of its answer.
 
 
 @dataclass(frozen=True)
@@ -87,17 +88,31 @@ def measure(study: Study) -> dict[str, Sizes]:
     """Each problem's sizes, once the study is known to be within the limits and playable."""
     sizes = {}
     for problem in study.problems:
-        arms, truth = problem.sizes()
+        arms, pieces, truth = problem.sizes()
         with located(problem.label):
-            check_pulls("budget" if study.identifying else "horizon", study.steps[-1], arms)
-        sizes[problem.label] = Sizes(4 * len(study.steps) * arms, truth)
+            check_pulls(
+                "budget" if study.identifying else "horizon",
+                min(study.part(one, problem).steps[-1] for one in study.policies),
+                arms,
+            )
+        by_goal = 8 * arms * max(pieces, 1) * bool(truth) + 9 * study.identifying
+        sizes[problem.label] = Sizes(4 * (len(study.steps) + pieces) * arms, truth, by_goal)
     advice = "use fewer runs or recorded steps"
     require_within(MOST_RESULT_BYTES, result_bytes(study, sizes), "bytes of results", advice)
     for problem in study.problems:
-        bandit, steps = problem.bandit(range(1)), np.array(study.steps)
+        bandit = problem.bandit(range(1))
         for policy in study.policies:
-            with located(str(study.part(policy, problem))):
-                plan_jobs(as_grid(policy_of(policy)), bandit, steps, range(1), study.seed, study.identifying)
+            with located(str(part := study.part(policy, problem))):
+                steps = np.array(part.steps)
+                plan_jobs(
+                    as_grid(policy_of(policy)),
+                    bandit,
+                    steps,
+                    range(1),
+                    study.seed,
+                    study.identifying,
+                    part.conditions,
+                )
     return sizes
 
 
@@ -105,7 +120,7 @@ def result_bytes(study: Study, sizes: dict[str, Sizes]) -> int:
     """The arrays of results.nc, whose labels and structure add a little."""
     numbering = 8
     a_run = sum(
-        len(study.policies) * (one.counts + score_bytes(study)) + one.truth + numbering
+        len(study.policies) * (one.counts + one.by_goal + score_bytes(study)) + one.truth + numbering
         for one in sizes.values()
     )
     return study.runs * (a_run + numbering)

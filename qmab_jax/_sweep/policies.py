@@ -1,6 +1,8 @@
 """From a study's [[policy]] tables to one entry for each point of their grids."""
 
 import dataclasses
+import itertools
+import math
 import numbers
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +15,7 @@ from .._policies.registry import POLICIES
 from .._protocol.policy import Policy
 from .code import find_code, is_import_path
 from .entries import REQUIRED, Entry, Table, changed, check_keys, located, points, require_small_grids
+from .limits import MOST_PARTS, require_within
 
 
 def policy_of(entry: Entry) -> Policy:
@@ -39,6 +42,21 @@ def read_policies(tables: Sequence[Table], base: Path) -> tuple[Entry, ...]:
         with located(f"[[policy]] {number}"):
             found |= {entry.label: entry for entry in _entries(table, base)}
     return tuple(sorted(found.values(), key=lambda one: (one.name, *map(_rank, one.arguments.values()))))
+
+
+def under_conditions(policies: Sequence[Entry], axes: dict[str, tuple[int, ...]]) -> tuple[Entry, ...]:
+    """Each policy at each delay, batch and budget. One with an argument `budget` plans for each of them."""
+    require_within(
+        MOST_PARTS, len(policies) * math.prod(map(len, axes.values())), "grid points", "use smaller grids"
+    )
+    found: dict[str, Entry] = {}
+    for policy, values in itertools.product(policies, itertools.product(*axes.values())):
+        entry = dataclasses.replace(policy, conditions=dict(zip(axes, values, strict=True)))
+        if "budget" in axes and "budget" in policy.arguments:
+            own = {"budget": entry.conditions["budget"]}
+            entry = dataclasses.replace(entry, table=entry.table | own, arguments=entry.arguments | own)
+        found[entry.label] = entry
+    return tuple(found.values())
 
 
 def _rank(value: Any) -> tuple[int, Any]:

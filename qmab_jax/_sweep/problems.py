@@ -50,10 +50,14 @@ class Problem(Entry):
     def truth(self, runs: range) -> xr.Dataset:
         return truth_variables(self.bandit(runs), len(runs))
 
-    def sizes(self) -> tuple[int, int]:
-        """The number of arms, and the bytes of true distributions that each further run adds."""
+    def sizes(self) -> tuple[int, int, int]:
+        """The numbers of arms and of any pieces, and the bytes of true distributions that each run adds."""
         truth = self.truth(range(1))
-        return truth.sizes["arm"], sum(one.nbytes for one in truth.data_vars.values() if "run" in one.dims)
+        return (
+            truth.sizes["arm"],
+            truth.sizes.get("piece", 0),
+            sum(one.nbytes for one in truth.data_vars.values() if "run" in one.dims),
+        )
 
     def version_here(self) -> str:
         """A user's function may read data, so the first problem that it gives counts with its code."""

@@ -8,6 +8,7 @@ from scipy.special import ndtri, stdtrit
 
 from .._bandits.base import Bandit
 from .._goals.quantile import GoodQuantile
+from .._goals.truth import NoMeanError
 from .entries import Entry
 from .policies import scoring_goal
 from .shards import Arrays
@@ -33,21 +34,39 @@ def answers(block: Arrays) -> np.ndarray:
 
 def score(study: Study, policy: Entry, bandit: Bandit, block: Arrays) -> Arrays:
     tau, epsilon = study.scoring(policy)
+    truths = [piece._truth for piece in bandit._pieces]
     if study.identifying:
-        goal = scoring_goal(policy) or GoodQuantile(tau, epsilon)
-        scores = block | {"correct": goal._on_scale(bandit.scale).is_right(bandit._truth, answers(block))}
+        goal = (scoring_goal(policy) or GoodQuantile(tau, epsilon))._on_scale(bandit.scale)
+        correct = np.array([goal.is_right(truth, answers(block)) for truth in truths])
+        last_piece = np.searchsorted(bandit._changes, block["samples"])
+        scores = block | {"correct": np.take_along_axis(correct, last_piece[None], 0)[0]}
         return {name: scores[name] for name in _IDENTIFICATION_TYPES}
 
     # The sums of the public metrics, without labels: on small blocks those cost more than the sums.
-    def weighed(weights: np.ndarray) -> np.ndarray:
-        return np.einsum("...k,...k->...", pulls, weights.astype(np.float64)[..., None, :])
+    def weighed(weights: list[np.ndarray]) -> Any:
+        return sum(
+            np.einsum("...k,...k->...", own, weight.astype(np.float64)[..., None, :])
+            for own, weight in zip(pulls, weights, strict=True)
+        )
 
-    pulls, gaps = block["pulls"].astype(np.float64), bandit.regret_gaps(tau)
+    pulls, gaps = _pulls_by_piece(block), [truth.regret_gaps(tau) for truth in truths]
+    try:
+        mean_regret = weighed([truth.mean_gaps() for truth in truths])
+    except NoMeanError:
+        mean_regret = np.full(block["pulls"].shape[:-1], np.nan)
     return {
         "quantile_regret": weighed(gaps),
-        "accuracy": weighed(gaps == 0) / np.array(study.steps),
-        "mean_regret": weighed(bandit._truth.mean_gaps()),
+        "accuracy": weighed([own == 0 for own in gaps]) / np.array(study.steps),
+        "mean_regret": mean_regret,
     }
+
+
+def _pulls_by_piece(block: Arrays) -> list[np.ndarray]:
+    pulls = block["pulls"].astype(np.float64)
+    if "pulls_before" not in block:
+        return [pulls]
+    starts = list(block["pulls_before"][:, None].transpose(2, 0, 1, 3))
+    return [pulls.clip(start, end) - start for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
 
 @dataclass

@@ -21,6 +21,7 @@ from .study import Part
 Arrays = dict[str, np.ndarray]
 
 VERSIONS = ("qmab_jax_version", "jax_version", "numpy_version")
+COUNTS = ("pulls", "pulls_before")  # The second is for arms that change.
 
 
 class Maker(NamedTuple):
@@ -81,6 +82,7 @@ def play(shard: Shard, progress: Progress | None = None, threads: int | None = N
         identifying=part.identifying,
         progress=progress or (lambda pulls: None),
         threads=threads,
+        conditions=part.conditions,
     )
     maker = this_machine().maker
     versions = {name: provenance(maker.backend)[name] for name in VERSIONS}
@@ -88,7 +90,8 @@ def play(shard: Shard, progress: Progress | None = None, threads: int | None = N
     arrays = {name: result[name].values for name in ("best", "samples", "stopped") if part.identifying}
     if part.identifying and answers_with_a_set(part.policy):
         arrays["answer"] = result.answer.values
-    arrays["pulls"] = result.pulls.values.astype(count_type(part.steps[-1]))
+    for name in filter(result.data_vars.__contains__, COUNTS):
+        arrays[name] = result[name].values.astype(count_type(part.steps[-1]))
     content = io.BytesIO()
     np.savez(content, about=np.array(json.dumps(about)), **arrays)  # type: ignore[arg-type]
     return maker, content.getvalue()
@@ -102,6 +105,7 @@ def read(path: Path, shard: Shard, maker: Maker) -> tuple[Arrays, dict[str, str]
     try:
         # Reading each member to its end checks its CRC before NumPy trusts its header.
         with zipfile.ZipFile(content) as archive:
+            names += ("pulls_before",) if "pulls_before.npy" in archive.namelist() else ()
             arrays = {
                 name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False) for name in names
             }

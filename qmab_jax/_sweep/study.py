@@ -13,10 +13,11 @@ import msgspec
 from .._base import checks
 from .._base.files import user_path
 from .._base.schema import parsed, plain
+from .._engine.conditions import Conditions
 from .._engine.steps import recorded_steps
-from .entries import Entry, Table, fingerprint, located
+from .entries import PROMPT, Entry, Table, fingerprint, label_of, located
 from .limits import MOST_KEY_PARTS, MOST_PULLS, MOST_STEPS, MOST_STUDY_BYTES, require_within
-from .policies import read_policies
+from .policies import read_policies, under_conditions
 from .problems import Problem, read_problems
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -26,17 +27,25 @@ _LONG_KEY = re.compile(
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MOST_KEY_PARTS}}}"""
 )
 _Count = Annotated[int, msgspec.Meta(ge=1, le=checks.MAX_PULLS)]
+_Delay = Annotated[int, msgspec.Meta(ge=0, le=checks.MAX_PULLS)]
 
 
 class StudyFile(msgspec.Struct):
     horizon: _Count | None = None
-    budget: _Count | None = None
+    budget: _Count | list[_Count] | None = None
+    delay: _Delay | list[_Delay] = 0
+    batch: _Count | list[_Count] = 1
     runs: _Count = 100
     seed: int = 0
     tau: float = 0.5
     record: _Count | list[int] | None = None
     policy: Table | list[Table] = []
     problem: Table | list[Table] = []
+
+    def values_of(self, key: str) -> tuple[int, ...]:
+        """The values of a key that may hold one or a list, in order."""
+        given = getattr(self, key)
+        return tuple(sorted(checks.labels(key, given))) if isinstance(given, list) else (given,)  # type: ignore[type-var, arg-type]
 
 
 @dataclass(frozen=True)
@@ -51,10 +60,14 @@ class Part:
 
     @property
     def key(self) -> str:
-        own = filter(None, (self.policy.version, self.problem.version))
+        own = filter(None, (self.policy.version, self.problem.version, self.policy.lateness))
         return fingerprint(
             [self.policy.table, self.problem.table, self.seed, self.steps, self.identifying, *own]
         )
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions(**self.policy.lateness)  # type: ignore[arg-type]
 
     def __str__(self) -> str:
         return f"{self.policy.label} on {self.problem.label}"
@@ -73,10 +86,12 @@ class Study:
     @property
     def pulls(self) -> int:
         """In identification, the most that it can take."""
-        return len(self.policies) * len(self.problems) * self.runs * self.steps[-1]
+        longest = (policy.conditions.get("budget", self.steps[-1]) for policy in self.policies)
+        return len(self.problems) * self.runs * sum(longest)
 
     def part(self, policy: Entry, problem: Problem) -> Part:
-        return Part(policy, problem, self.seed, self.steps, self.identifying)
+        steps = (policy.conditions["budget"],) if "budget" in policy.conditions else self.steps
+        return Part(policy, problem, self.seed, steps, self.identifying)
 
     def parts(self) -> Iterator[Part]:
         return (self.part(policy, problem) for problem in self.problems for policy in self.policies)
@@ -88,17 +103,19 @@ class Study:
 
     def versions(self) -> dict[str, str]:
         """The fingerprint of each entry that names a user's code."""
-        return {one.label: one.version for one in (*self.policies, *self.problems) if one.version}
+        return {label_of(one.table): one.version for one in (*self.policies, *self.problems) if one.version}
 
     def as_table(self) -> Table:
         """The study in the form of its file, for JSON."""
-        last = self.steps[-1]
+        last, conditions = self.steps[-1], [policy.conditions for policy in self.policies]
+        policies = {label_of(policy.table): policy.as_table() for policy in self.policies}
         return {
             **({"budget": last} if self.identifying else {"horizon": last, "record": list(self.steps)}),
+            **{key: sorted({one[key] for one in conditions}) for key in conditions[0]},
             "runs": self.runs,
             "seed": self.seed,
             "tau": self.tau,
-            "policy": [policy.as_table() for policy in self.policies],
+            "policy": list(policies.values()),
             "problem": [problem.as_table() for problem in self.problems],
         }
 
@@ -136,6 +153,10 @@ def _checked(table: Mapping[str, Any], base: Path) -> Study:
     seed, tau = checks.seed(given.seed), checks.tau(given.tau)
     # The tables come first, since a horizon that seems to be missing may be inside one.
     policies = read_policies(_tables(given.policy, "policy"), base)
+    axes = {key: given.values_of(key) for key, usual in PROMPT.items() if given.values_of(key) != (usual,)}
+    if isinstance(given.budget, list):
+        axes["budget"] = given.values_of("budget")
+    policies = under_conditions(policies, axes)
     problems = read_problems(_tables(given.problem, "problem"), seed, base, len(policies))
     study = Study(policies, problems, given.runs, seed, tau, _steps(given), given.budget is not None)
     require_within(MOST_PULLS, study.pulls, "pulls", "use fewer runs, or a lower horizon or budget")
@@ -152,7 +173,7 @@ def _steps(given: StudyFile) -> tuple[int, ...]:
     if given.budget and not given.horizon:
         if given.record is not None:
             raise ValueError("record goes with a horizon: identification records only how each run ends")
-        return (given.budget,)
+        return given.values_of("budget")[-1:]
     if given.budget or not given.horizon:
         raise ValueError(
             "the study needs either a horizon, for regret, or a budget, for identification, "

@@ -38,7 +38,8 @@ def test_stored_results_open_and_give_their_metrics(stored):
             np.testing.assert_allclose(qm.quantile_regret(group), part.quantile_regret)
         else:
             np.testing.assert_array_equal(group.pulls.sum("arm"), part.samples)
-            assert qm.accuracy(group).dims == ("policy", "run")
+            with pytest.warns(UserWarning, match="qm.error"):
+                assert qm.accuracy(group).dims == ("policy", "run")
 
 
 def test_a_stored_folder_is_merged_again_and_resumed(stored, tmp_path, monkeypatch):
