@@ -1,6 +1,6 @@
 """What late feedback, traces and each kind of arm cost, as ratios of speeds in processor time on one core.
 
-Run `python benchmarks/studies.py`.
+Run `python -m benchmarks.studies`.
 """
 
 import os
@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from timing import CAN_PIN, print_table, usable_cores
+from .timing import CAN_PIN, print_table, usable_cores
 
 REPEATS = 5
 

@@ -1,5 +1,7 @@
 """Traces, observers, lists of budgets, grids of problems, and the scores that use them."""
 
+from pathlib import Path
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -192,3 +194,13 @@ def test_a_paired_difference_has_the_paired_interval():
     ]:
         with pytest.raises(ValueError, match=message):
             qm.paired_difference(bold, other)
+
+
+def test_a_file_of_format_version_2_still_loads_and_scores():
+    """A grid of two problems, each of two pieces. Never write it again."""
+    result = qm.load(Path(__file__).parents[1] / "formats" / "simulate-v2.nc")
+    assert result.format_version == 2 and result.has_arm.values.tolist() == [[True, True, False], [True] * 3]
+    medians = np.array([[1, 3, 5]] * 6 + [[5, 3, 1]] * 6)
+    for arms in (2, 3):
+        lost = medians[:, :arms].max(1) - medians[np.arange(12), result.chosen.sel(arms=arms).values]
+        np.testing.assert_allclose(qm.value_regret(result).sel(arms=arms, step=12), lost.sum(1))
