@@ -1,10 +1,21 @@
 """Any function of one run, applied to many by a back end."""
 
+import contextlib
+from unittest import mock
+
 import jax
 import numpy as np
 
+from qmab_jax._engine.backends import native
 from qmab_jax._engine.backends.base import Task
 from qmab_jax._engine.backends.native import Native
+
+
+@contextlib.contextmanager
+def as_on_a_processor_with(lanes):
+    """The code for 16 lanes uses mask registers, and that for 8 does not. Either runs on any processor."""
+    with mock.patch.object(native, "_has_avx512", lambda: lanes == 16):
+        yield Native(lanes)
 
 
 def _apply(function, run, shared, request):
@@ -19,3 +30,16 @@ def compiled_map(function, *by_run, shared=(), backend=None):
     runs.write(lambda run: run[0], jax.tree.map(np.asarray, by_run))
     runs.program(Task.of(_apply, function, example, shared, 1), shared)(np.zeros(1, np.int32))
     return runs.read(lambda run: run[1])
+
+
+def _update(function, run, shared, request):
+    return function(run, shared)
+
+
+def compiled_update(function, by_run, shared, backend):
+    """Like `vmap(function, (0, None))`, where the result takes the place of `by_run` in memory."""
+    example = jax.tree.map(lambda leaf: leaf[0], by_run)
+    runs = backend.runs(example, len(jax.tree.leaves(by_run)[0]))
+    runs.write(lambda run: run, by_run)
+    runs.program(Task.of(_update, function, example, shared, 1), shared)(np.zeros(1, np.int32))
+    return runs.read(lambda run: run)

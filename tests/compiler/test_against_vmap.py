@@ -10,9 +10,10 @@ from jax import lax
 from qmab_jax._engine.backends.native import Native
 
 from .programs import random_arrays, random_program
-from .running import compiled_map
+from .running import as_on_a_processor_with, compiled_map, compiled_update
+from .updates import random_update
 
-RUNS = 11  # More than a tile, and no multiple of one.
+RUNS = 19  # More than a tile, and no multiple of one.
 AWKWARD = np.float32([0, -0.0, 0.5, -0.5, 1.5, 2.5, 1, -1, 3e9, -3e9, 1e-30, 88, np.inf, -np.inf, np.nan])
 EXTREME = np.int32([0, 1, -1, 2, -7, 31, 32, 33, 2**31 - 1, -(2**31)])
 
@@ -23,10 +24,30 @@ EXTREME = np.int32([0, 1, -1, 2, -7, 31, 32, 33, 2**31 - 1, -(2**31)])
 def test_a_random_program(seed):
     program, (own, shared) = random_program(seed), random_arrays(seed, RUNS)
     expected = jax.jit(jax.vmap(program, (0, 0, 0, None)))(*own, shared)
-    for width in (1, 8):
-        chex.assert_trees_all_equal(
-            compiled_map(program, *own, shared=(shared,), backend=Native(width)), expected
-        )
+    for width in (1, 8, 16):
+        with as_on_a_processor_with(width) as backend:
+            found = compiled_map(program, *own, shared=(shared,), backend=backend)
+        chex.assert_trees_all_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(60, 80), *(pytest.param(n, marks=pytest.mark.slow) for n in range(80, 600))]
+)
+def test_a_random_update_in_place(seed):
+    *own, shared = np.random.default_rng(seed).integers(-99, 99, (4, RUNS, [3, 50, 200][seed % 3]), np.int32)
+    expected = np.stack([random_update(np, seed)(run, shared[0]) for run in zip(*own, strict=True)], axis=1)
+    with as_on_a_processor_with([16, 8, 1, 16][seed % 4]) as backend:
+        found = compiled_update(random_update(jnp, seed), own, shared[0], backend)
+    np.testing.assert_array_equal(found, expected.astype(np.int32))
+
+
+def test_a_loop_may_leave_each_array_in_the_others_place():
+    def swap(run, shared):
+        return lax.fori_loop(0, 2, lambda _, pair: [pair[0] + 1, pair[1] * 2], [run[0], run[1] + 1])[::-1]
+
+    first, second = np.int32([[1, 2, 3]]), np.int32([[10, 20, 30]])
+    found = compiled_update(swap, [first, second], (), Native(1))
+    np.testing.assert_array_equal(found, [[[44, 84, 124]], [[3, 4, 5]]])
 
 
 def assert_like_vmap(functions, values, **tolerance):
@@ -61,7 +82,17 @@ def test_floats_at_their_edges():
     for name in ("argmax", "argmin", "max", "min", "sort", "argsort"):
         functions[name] = lambda x, y, name=name: getattr(jnp, name)(jnp.stack([x, y, 1]))
     functions["searchsorted"] = lambda x, y: jnp.searchsorted(jnp.sort(jnp.stack([y, 1])), x)
+    functions["top_k"] = lambda x, y: lax.top_k(jnp.stack([x, -y, 1]), 2)[1]
     assert_like_vmap(functions, AWKWARD)
+
+
+@pytest.mark.parametrize("values", [AWKWARD, EXTREME, np.array([False, True])], ids=["float", "int", "bool"])
+def test_a_reduction_of_nothing_leaves_the_initial_value(values):
+    functions = {
+        name: lambda x, y, name=name: getattr(jnp, name)(x[None][:0], initial=y)
+        for name in ("max", "min", "sum", "prod")
+    }
+    assert_like_vmap(functions | {"all": lambda x, y: x[None][:0].all()}, values)
 
 
 def test_smooth_functions_at_their_edges():

@@ -70,10 +70,11 @@ def _sort(equation: Any, *arrays: Array) -> list[Array]:
 
 
 def _top_k(equation: Any, array: Array) -> list[Array]:
-    axis = equation.params["axis"]
-    ranked = _sorted(
-        [array, lax.broadcasted_iota(np.int32, array.shape, axis)], [array], axis, descending=True
-    )
+    axis, key = equation.params["axis"], array
+    if array.dtype.kind == "f":  # Unlike a sort, it goes by the bits: 0 is above −0, and NaN has a sign.
+        bits = array.view(f"i{array.dtype.itemsize}")
+        key = jnp.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
+    ranked = _sorted([array, lax.broadcasted_iota(np.int32, array.shape, axis)], [key], axis, descending=True)
     return [lax.slice_in_dim(part, 0, equation.params["k"], axis=axis) for part in ranked]
 
 

@@ -157,9 +157,12 @@ class _Walk:
         self._clear(target.storage)
         return target.fill(tensor)
 
-    def _take(self, step: Step, var: Var, result: Var) -> Buffer:
-        """A buffer that holds `var` and may become `result`: its own if nothing needs that afterwards."""
-        tensor = self._live[var]
+    def _take(self, step: Step, var: Var, result: Var, taken: Sequence[Buffer] = ()) -> Buffer:
+        """A buffer that holds `var` and may become `result`: its own if nothing needs that afterwards.
+
+        `taken` are the buffers of the step's other results, which must keep their contents.
+        """
+        tensor, home = self._live[var], self._homes.get(result)
         if isinstance(tensor, Buffer) and self._last_use[var] is step and step.inputs.count(var) == 1:
             storage = tensor.storage
             is_ours = storage in self._code.storages[self._first_own :] and storage.table is None
@@ -169,7 +172,9 @@ class _Walk:
                 self._clear(storage)
                 return tensor
         if self._last_use[var] is step and step.inputs.count(var) == 1:
-            return self._housed(self._live.pop(var), result)
+            del self._live[var]
+            if home is not None and all(home.storage is not other.storage for other in taken):
+                return self._write(home, tensor, result)
         return self._copy(tensor, result)
 
     def _housed(self, tensor: Tensor, var: Var) -> Buffer:
@@ -212,9 +217,9 @@ class _Walk:
 
     def _loop(self, step: Step) -> Sequence[Tensor]:
         test, body = step.blocks
-        carried = [
-            self._take(step, var, result) for var, result in zip(step.inputs, step.outputs, strict=False)
-        ]
+        carried: list[Buffer] = []
+        for var, result in zip(step.inputs, step.outputs, strict=False):
+            carried.append(self._take(step, var, result, carried))
         given = self._live | dict(zip(body.inputs, carried, strict=True))
         with self._code.loop() as go_on_if:
             go_on_if(_Walk(self._code, self._varying, test, given).result())
@@ -223,14 +228,14 @@ class _Walk:
 
     def _branch(self, step: Step) -> Sequence[Tensor]:
         """A result that some branch merely passes on is updated in place by the others."""
-        which, passed, results = self._live[step.inputs[0]].at(()), dict[Var, Buffer](), []
+        which, passed, results = self._live[step.inputs[0]].at(()), dict[Var, Buffer](), list[Buffer]()
         starts = _passed_on(step)
         for result in step.outputs:
             var = starts.get(result)
             if var is None or (var in self._varying) != (result in self._varying):
                 results.append(new_buffer(self._code, result.shape, result.dtype, result in self._varying))
             else:
-                passed[var] = self._take(step, var, result)
+                passed[var] = self._take(step, var, result, results)
                 results.append(passed[var])
         for number, branch in enumerate(step.blocks):
             with self._code.when(which.equals(number)):

@@ -14,7 +14,7 @@ import numpy as np
 from .elementwise import maximum, minimum
 from .program import Step
 from .scalars import Code, Value
-from .tensors import Buffer, Combine, Index, Tensor, every_index, new_buffer
+from .tensors import Buffer, Combine, Index, Tensor, every_index, new_buffer, single
 
 _PAIRWISE_UP_TO = 24
 
@@ -88,10 +88,17 @@ def _along(
     )
 
 
+def _neutral(kind: str, dtype: np.dtype) -> Any:
+    if kind not in ("max", "min"):
+        return {"prod": 1, "and": -1}.get(kind, 0)
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max
+    return kind == "min" if dtype.kind == "b" else -np.inf if kind == "max" else np.inf
+
+
 def _of_nothing(code: Code, step: Step) -> Tensor:
     result, kind = step.outputs[0], step.name.removeprefix("reduce_")
-    neutral = {"prod": 1, "and": ~np.zeros((), result.dtype) if kind == "and" else 0}.get(kind, 0)
-    return Tensor(code, result.shape, lambda index: code.number(neutral, result.dtype))
+    return single(code, result.shape, code.number(_neutral(kind, result.dtype), result.dtype))
 
 
 def _reduce(code: Code, step: Step, varying: bool, source: Tensor) -> Tensor:
