@@ -167,11 +167,13 @@ def next_arm(
 
     def by_every_rule() -> tuple[Array, Array]:
         asked = wanted, as_mask
-        if stretched is None and not player.traits.one_arm:
+        # A rule that stops wants no arm if the awaited answers would settle its question.
+        may_want_none = player.traits.stops or not player.traits.one_arm
+        if stretched is None and may_want_none:
             quieter = awaited < awaited.max()
             again = turn.replace(_available=quieter | ~quieter.any())
             asked = lax.cond(wanted.any(), lambda: asked, lambda: _wanted(player, known.memory, again, every))
-        excused = (awaited > 0).any() & ((seen == 0).any() | (not player.traits.one_arm))
+        excused = (awaited > 0).any() & ((seen == 0).any() | may_want_none)
         return _one_of(*asked, known, turn, every, awaited).astype(jnp.int32), ~asked[0].any() & ~excused
 
     if choice.dtype == bool:

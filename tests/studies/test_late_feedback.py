@@ -68,6 +68,14 @@ def test_a_run_pulls_what_an_experiment_would(policy, bandit, backend, monkeypat
         assert result.chosen.sel(run=run).values.tolist() == arms
 
 
+def test_a_rule_that_awaited_rewards_would_satisfy_goes_on_as_an_experiment_does():
+    policy, (run, seed) = qm.TopArms(0.5, 2, 0.15, 0.2), twin_of_a_run()
+    found = qm.identify(policy, LEVELS, budget=300, runs=8, delay=7, trace=True).sel(run=run)
+    samples = found.samples.item()
+    assert found.stopped and found.answer.values.tolist() == [False, True, True]
+    assert found.chosen.values[:samples].tolist() == lived(policy, LEVELS, samples, 7, 1, seed)
+
+
 def test_each_reward_arrives_when_the_formula_says():
     observe = {"seen": lambda state: state.pulls}
     options = {"horizon": 600, "runs": 3, "record": range(1, 601, 7), "trace": True, "observe": observe}
