@@ -35,10 +35,18 @@ class _Law:
         if np.ndim(median) or np.isnan(median):
             fault = "arrays: give each arm its own distribution" if np.ndim(median) else "not valid for it"
             raise ValueError(f"the parameters of arm {name!r} are {fault}")
-        self.is_discrete = hasattr(given, "pmf") and given.pmf(median) > 0
+        # The newer objects have both methods, but `pmf` never returns for a transformed continuous one.
+        has_density = hasattr(given, "pdf") and np.isfinite(given.pdf(median))
+        self.is_discrete = not has_density and hasattr(given, "pmf") and given.pmf(median) > 0
 
     def quantile(self, u: Any) -> np.ndarray:
-        return np.asarray(self._from_below(u), np.float64)  # type: ignore[misc]
+        try:
+            return np.asarray(self._from_below(u), np.float64)  # type: ignore[misc]
+        except RuntimeError as error:  # Its search gives up on some distributions, such as zipf.
+            raise ValueError(
+                f"SciPy cannot work out the quantiles of arm {self.name!r} ({error}); "
+                "draw a large sample of each arm, and pass those to Resampled"
+            ) from None
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
         return self._given.cdf(x)

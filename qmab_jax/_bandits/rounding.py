@@ -89,8 +89,9 @@ def require_distinct_in_float32(bandit: Bandit, goal: Goal | None) -> None:
             continue
         for where in np.argwhere(misjudged & coarse.any(-1, keepdims=True))[:1]:
             near = float(_rounded(low[tuple(where)]))
+            remedy = f"Subtract {near:.9g} from every arm's rewards" if near else "Scale them up"
             raise ValueError(
                 f"rewards near {near:.9g} differ by less than the 7 digits (float32) that a policy sees, so "
-                f"it could take arm {bandit.arms[where[-1]]!r} for a right answer, which it is not. Subtract "
-                f"{near:.9g} from every arm's rewards, or scale them up if they are tiny"
+                f"it could take arm {bandit.arms[where[-1]]!r} for a right answer, which it is not. "
+                f"{remedy}"
             )

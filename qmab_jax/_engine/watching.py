@@ -34,7 +34,7 @@ class Observers:
     def _one(self, name: str, state: Any) -> Array:
         try:
             return jnp.asarray(self.functions[name](state))
-        except (TypeError, AttributeError, ValueError) as error:
+        except (TypeError, AttributeError, ValueError, NotImplementedError) as error:
             raise TypeError(
                 f"observe[{name!r}] must be a JAX function from the policy's state, a "
                 f"{type(state).__name__}, to one array: {str(error).splitlines()[0]}"

@@ -59,6 +59,20 @@ def test_truth_is_scipys_before_and_after_saving(tmp_path):
         )
 
 
+@pytest.mark.skipif(not hasattr(stats, "truncate"), reason="this SciPy has only frozen distributions")
+def test_transformed_distributions_are_arms():
+    bandit = qm.Distributions([stats.truncate(stats.Normal(), 0, 2), -stats.exp(stats.Normal())])
+    np.testing.assert_allclose(bandit.quantiles(0.5), [stats.truncnorm(0, 2).median(), -1], 1e-9)
+    np.testing.assert_allclose(bandit.means(), [stats.truncnorm(0, 2).mean(), -np.exp(0.5)], 1e-9)
+
+
+class Unsolved:
+    def ppf(self, u):
+        if np.min(u) < 0.1:
+            raise RuntimeError("endless loop")
+        return u
+
+
 @pytest.mark.parametrize("tau", [0.5, 0.9, 1 / 3])
 def test_arms_with_equal_quantiles_are_all_optimal(tau):
     shift, normal = stats.norm.ppf(tau), jax.scipy.special.ndtri
@@ -221,7 +235,7 @@ def test_large_rewards_that_float32_tells_apart_are_played():
         assert found.stopped.all() and not qm.error(found).any()
     with pytest.raises(ValueError, match="float32"):
         qm.identify(qm.Threshold(0.5, 1e6 + 0.02, 0.05, 0.05), qm.Gaussian([1e6, 0], 0.01), budget=9)
-    with pytest.raises(ValueError, match="scale them up"):
+    with pytest.raises(ValueError, match="Scale them up"):
         qm.simulate(QUCB, qm.Gaussian([1e-42, 2e-42], 1e-43), horizon=9)
 
 
@@ -235,6 +249,7 @@ def test_bad_arms_are_named():
         (lambda: qm.Distributions([stats.norm(0, -1)]), "not valid"),
         (lambda: qm.Distributions([stats.norm()], qm.Real(0, 1)), "outside the scale"),
         (lambda: qm.Distributions([stats.pareto(0.1)]), "float32"),
+        (lambda: qm.Distributions({"a": Unsolved()}), "quantiles of arm 'a'.*Resampled"),
         (lambda: qm.Resampled({"a": [1], "b": []}), "arm 'b'"),
         (lambda: qm.Resampled([[1, np.nan]]), "finite"),
         (lambda: qm.Piecewise([coins, coins], at=[]), "a pull in at"),

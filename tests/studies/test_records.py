@@ -85,6 +85,10 @@ def test_too_much_to_keep_is_refused_at_once():
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             qm.simulate(QUCB, COINS, horizon=100, observe=observe)
+    with pytest.raises(TypeError, match=r"observe\['q'\].*too little for quantiles"):
+        qm.simulate(
+            qm.UCB1(), qm.Gaussian([0, 1], 1), horizon=9, observe={"q": lambda state: state.quantile(0.5)}
+        )
 
 
 @pytest.mark.parametrize("policy", [QLUCB, QUCB, qm.QuantileRejects(0.5, 400)])
