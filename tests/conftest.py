@@ -9,3 +9,11 @@ os.environ.setdefault("JAX_PLATFORMS", "cpu")
 @pytest.fixture(autouse=True, scope="session")
 def own_cache_folder(tmp_path_factory):
     os.environ["QMAB_CACHE"] = str(tmp_path_factory.mktemp("kernels"))
+
+
+@pytest.fixture(autouse=True)
+def nothing_said_yet():
+    """A fallback to XLA warns once in a process, which would make tests depend on their order."""
+    from qmab_jax._engine.backends import choosing
+
+    choosing._say_once.cache_clear()

@@ -43,3 +43,22 @@ def skipped_unless(wanted: Array, change: Callable[..., Any], value: Any, *argum
         return changed, jax.tree.map(lambda _: True, changed)
 
     return skipping(wanted, value, *arguments)
+
+
+@jax.custom_batching.custom_vmap
+def with_columns(array: Array, columns: Array, values: Array) -> Array:
+    """`with_entries` at a few places of a short last axis."""
+    return with_entries(array, np.s_[..., columns], values)
+
+
+@with_columns.def_vmap
+def _with_columns_together(runs: int, batched: Any, *given: Array) -> tuple[Array, bool]:
+    """On a GPU each scatter is a kernel of its own, where selections join those around them."""
+
+    def selected(array: Array, columns: Array, values: Array) -> Array:
+        for slot in range(len(columns)):
+            array = jnp.where(columns[slot] == np.arange(array.shape[-1]), values[..., slot, None], array)
+        return array
+
+    axes = tuple(0 if is_batched else None for is_batched in batched)
+    return jax.vmap(lenient(selected), axes, axis_size=runs)(*given), True

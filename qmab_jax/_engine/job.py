@@ -20,6 +20,7 @@ from .backends.base import Backend, Task
 from .backends.choosing import choose_backend
 from .conditions import PROMPT, Conditions
 from .player import Player, example_of, signature
+from .rehearsal import rehearse
 from .state import Extras, Options, Run, Shared
 from .watching import observe, trace_after_stopping
 
@@ -119,8 +120,18 @@ class Job:
         stage, name = self.first_stage, type(self.policy).__name__
         size, grows = self._state_bytes(stage), stage.capacity is not None
         return choose_backend(
-            name, self.device, len(self.runs), size, grows, lambda it: self.plan(stage, it).tasks
+            name,
+            self.device,
+            len(self.runs),
+            size,
+            grows,
+            lambda it: self.plan(stage, it).tasks,
+            self._rehearse,
         )
+
+    def _rehearse(self, backend: Backend) -> Run:
+        plan, (own, common) = self.plan(self.first_stage, backend), self._first_sources
+        return rehearse(backend, plan.run, plan.tasks, self.shared(self.first_stage, common), own)
 
     @functools.cached_property
     def wave_runs(self) -> int:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._base.arrays import with_entries
+from .._base.arrays import with_columns
 from .._base.choice import as_mask, as_slots, by_arm, positions
 from .._base.jax_settings import current_settings, lenient
 from .._base.noise import Noise
@@ -132,9 +132,7 @@ class Player(Struct):
             return summary if summary is None else self.policy.summarise_arms(store)
         arms = as_slots(choice)
         fresh = self.policy.summarise_arms(store._only(arms))
-        return jax.tree.map(
-            lambda old, new: lenient(with_entries)(old, np.s_[..., arms], new), summary, fresh
-        )
+        return jax.tree.map(lambda old, new: lenient(with_columns)(old, arms, new), summary, fresh)
 
 
 def is_store(node: Any) -> bool:

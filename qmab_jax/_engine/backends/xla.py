@@ -1,7 +1,9 @@
 """The back end for every policy and every device: `vmap`, compiled by XLA."""
 
 import functools
+import os
 import threading
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +15,14 @@ import numpy as np
 from ..._base.jax_settings import current_settings
 from .base import Backend, Runs, Task, front_of
 
+# Loops become part of a CUDA graph, so that the host neither launches a round nor reads its condition.
+GRAPH_OPTIONS = {
+    "xla_gpu_enable_command_buffer": "FUSION,CONDITIONAL,WHILE",
+    "xla_gpu_graph_min_graph_size": 1,
+}
+
 _lock = threading.Lock()
+_graphs_work: dict[Task, bool] = {}
 
 
 def over_runs(task: Task) -> Callable[..., Any]:
@@ -28,12 +37,17 @@ def _one_by_one(task: Task, own: list[Any], others: list[Any]) -> list[Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _jitted(task: Task) -> Callable[..., Any]:
+def _jitted(task: Task, graphs: bool) -> Callable[..., Any]:
     if dict(task.settings)["disable_jit"]:
         return functools.partial(_one_by_one, task)
     # To say where a NaN arose, JAX runs the call again, and so needs its arguments.
     debugging = dict(task.settings)["debug_nans"] or dict(task.settings)["debug_infs"]
-    return jax.jit(over_runs(task), donate_argnums=() if debugging else 0)
+    options = GRAPH_OPTIONS if graphs else None
+    return jax.jit(over_runs(task), donate_argnums=() if debugging else 0, compiler_options=options)
+
+
+def _wants_graphs(device: Any) -> bool:
+    return device.platform == "gpu" and "xla_gpu_enable_command_buffer" not in os.environ.get("XLA_FLAGS", "")
 
 
 @dataclass(frozen=True)
@@ -52,7 +66,7 @@ class Xla(Backend):
 
     def compile(self, task: Task) -> Callable[..., Any]:
         with _lock:
-            return _jitted(task)
+            return _jitted(task, _wants_graphs(self.device) and _graphs_work.get(task, True))
 
     def runs(self, example: Any, count: int) -> Runs:
         return _Batch(self, example, count)
@@ -90,12 +104,25 @@ class _Batch(Runs):
         self._leaves, self.count = _taken(self._leaves, self._padded(which).astype(np.int32)), len(which)
 
     def program(self, task: Task, shared: Any) -> Callable[[np.ndarray], None]:
-        function, given = self._backend.compile(task), self._placed(jax.tree.leaves(shared))
+        given = self._placed(jax.tree.leaves(shared))
+        if _wants_graphs(self._backend.device) and task not in _graphs_work:
+            _graphs_work[task] = self._survives(task, given)
+        function = self._backend.compile(task)
 
         def call(request: np.ndarray) -> None:
             self._leaves = jax.block_until_ready(function(self._leaves, [*given, self._placed(request)]))
 
         return call
+
+    def _survives(self, task: Task, given: list[Any]) -> bool:
+        """XLA keeps loops out of graphs by default, so a call of no rounds is first tried on a copy."""
+        request = self._placed(np.zeros(task.request_size, np.int32))
+        try:
+            jax.block_until_ready(self._backend.compile(task)(self._placed(self._leaves), [*given, request]))
+        except jax.errors.JaxRuntimeError as error:
+            warnings.warn(f"XLA plays without CUDA graphs, which is slower: {error}", stacklevel=1)
+            return False
+        return True
 
 
 @jax.jit

@@ -37,7 +37,13 @@ def _integers(dtype: np.dtype, kind: str) -> np.dtype:
     return np.dtype(f"{kind}{dtype.itemsize}")
 
 
+def _has(operation: str, x: Value) -> bool:
+    return x.dtype == np.float32 and operation in x.code.extras
+
+
 def maximum(a: Value, b: Value) -> Value:
+    if _has("maximum", a):
+        return a.call("maximum", b)
     if b.constant is not None and b.dtype.kind == "f" and not np.isnan(b.constant):
         return (b > a).choose(b, a)  # A NaN fails the comparison, and so stays.
     larger = a | b if a.dtype == BOOL else (a > b).choose(a, b)
@@ -45,6 +51,8 @@ def maximum(a: Value, b: Value) -> Value:
 
 
 def minimum(a: Value, b: Value) -> Value:
+    if _has("minimum", a):
+        return a.call("minimum", b)
     if b.constant is not None and b.dtype.kind == "f" and not np.isnan(b.constant):
         return (b < a).choose(b, a)
     smaller = a & b if a.dtype == BOOL else (a < b).choose(a, b)
@@ -57,6 +65,8 @@ def convert(x: Value, dtype: np.dtype) -> Value:
     if x.dtype.kind != "f" or dtype.kind == "f":
         return x.to(dtype)
     # A float saturates, and NaN becomes 0.
+    if dtype == np.int32 and _has("saturate_i32", x):
+        return x.code.apply("saturate_i32", x, dtype=dtype)
     limits, past = np.iinfo(dtype), x.like(float(np.iinfo(dtype).max + 1))
     inside = (x > float(limits.min)).choose(x, float(limits.min))
     whole = (inside < past).choose(inside, 0).to(dtype)

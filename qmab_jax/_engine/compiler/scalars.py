@@ -99,6 +99,7 @@ class Code(ABC):
     width = 1  # How many runs a varying value holds.
     unrolled = 400  # A loop of up to this many operations in all is written out.
     splits_chains = False  # Whether a costly step ends its loop, so that a core can overlap several turns.
+    extras: tuple[str, ...] = ()  # Those of float32 `maximum`, `minimum` and `saturate_i32` that it prints.
     selects = False  # Whether a uniform index into a short axis is also resolved by selections.
 
     def __init__(self) -> None:
