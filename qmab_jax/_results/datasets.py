@@ -2,7 +2,7 @@
 
 import dataclasses
 import numbers
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -86,6 +86,11 @@ def provenance(backend: str) -> dict[str, Any]:
         "numpy_version": np.__version__,
     }
     return {"format_version": 1, **versions, "backend": backend}
+
+
+def engines(names: Iterable[str]) -> str:
+    """The back ends that made a result, from those that made its parts."""
+    return ", ".join(sorted({name for listed in names for name in listed.split(", ")}))
 
 
 def truth_variables(bandit: Bandit, runs: int, truth: Truth | None = None) -> xr.Dataset:

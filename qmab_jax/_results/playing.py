@@ -16,7 +16,7 @@ from .._engine.pool import Progress, local_devices, play, progress_bar
 from .._goals.truth import Truth
 from .._policies.grid import Grid
 from .._protocol.reading import goal_of
-from .datasets import check_axis_names, labelled, provenance
+from .datasets import check_axis_names, engines, labelled, provenance
 from .scores import Scorer, Variables
 
 
@@ -114,7 +114,7 @@ def played(
             ("run", "step", *_axes_of(name, seen.shape[3:], len(job.bandit.arms))),
             seen[:, :, wanted],
         )
-    attrs |= provenance(devices[0].platform)
+    attrs |= provenance(devices[0].platform) | {"engine": engines(job.backend.name for job in jobs)}
     result = labelled(variables, grid, job.bandit, job.runs, truth=truth, outer_axes=outer_axes, **attrs)
     if not job.wants_best:
         return result.assign_coords(step=steps)

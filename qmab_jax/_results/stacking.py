@@ -8,7 +8,7 @@ import xarray as xr
 
 from .._bandits.base import Bandit
 from .._base.scales import Ordinal
-from .datasets import as_coordinate, format_version, level_axis
+from .datasets import as_coordinate, engines, format_version, level_axis
 from .scores import GAP
 
 
@@ -54,6 +54,7 @@ def stacked(
     results: Sequence[xr.Dataset], axes: dict[str, tuple[Any, ...]], alike: Collection[Hashable] = ()
 ) -> xr.Dataset:
     """One result from those at each point of the axes, which have the variables `alike` in common."""
+    engine = engines(result.attrs["engine"] for result in results)
     for name, values in reversed(axes.items()):
         varying = [variable for variable in results[0].data_vars if variable not in alike]
         results = [
@@ -67,4 +68,4 @@ def stacked(
             ).assign_coords({name: as_coordinate(values)})
             for first in range(0, len(results), len(values))
         ]
-    return results[0].assign_attrs(format_version=format_version(results[0].variables))
+    return results[0].assign_attrs(format_version=format_version(results[0].variables), engine=engine)

@@ -116,6 +116,11 @@ class Folder:
         spans = sorted((int(name[1]), int(name[2])) for name in names if name)
         return [range(start, stop) for start, stop in spans if start < runs]
 
+    def engine(self, part: Part, runs: int) -> str | None:
+        """The back end that the part's shards bind it to, once the damaged ones are gone."""
+        named = (shards.engine_of(self.path_of(Shard(part, span))) for span in self.listed(part, runs))
+        return next(filter(None, named), None)
+
     def whole(self, part: Part, runs: int, maker: Maker, *, repair: bool) -> Iterator[range]:
         """The listed shards that read back whole. With `repair` the others are deleted."""
         for span in self.listed(part, runs):

@@ -1,7 +1,9 @@
 """`sweep`: check a study, play what its folder lacks, and merge."""
 
 import contextlib
+import dataclasses
 import errno
+import io
 import os
 import shutil
 from pathlib import Path
@@ -18,7 +20,7 @@ from .limits import size_text
 from .merging import merge
 from .opening import open_results
 from .plan import Plan, measure, result_bytes, survey
-from .shards import Maker, this_machine
+from .shards import Maker, Shard, this_machine
 from .study import Source, read_study
 from .summary import draw, summary_rows, write_summary
 
@@ -134,13 +136,26 @@ def _require_maker(found: Maker, wanted: Maker, folder: Folder) -> None:
 
 
 def _play(plan: Plan, folder: Folder, cluster: Cluster | None) -> None:
+    engines = {part.key: folder.engine(part, plan.study.runs) for part, _ in plan.missing}
+    waiting = (dataclasses.replace(shard, engine=engines[shard.part.key]) for shard in plan.shards())
+
+    def store(shard: Shard, content: bytes) -> None:
+        found = shards.engine_of(io.BytesIO(content))
+        if (wanted := engines[shard.part.key] or found) != found:
+            raise ValueError(
+                f"{shard.part} began on the {wanted} back end, and cannot be mixed with runs from the "
+                f"{found} one. Run the sweep again, and every worker will be asked for the first"
+            )
+        engines[shard.part.key] = found
+        folder.store(shard, content)
+
     with progress_bar(plan.pulls, "Sweep") as progress:
         if cluster is None:
-            for shard in plan.shards():
-                folder.store(shard, shards.play(shard, progress)[1])
+            for shard in waiting:
+                store(shard, shards.play(shard, progress)[1])
             return
-        with contextlib.closing(cluster.play(plan.shards())) as finished:
+        with contextlib.closing(cluster.play(waiting)) as finished:
             for shard, maker, content in finished:
                 _require_maker(maker, plan.machine.maker, folder)
-                folder.store(shard, content)
+                store(shard, content)
                 progress(shard.pulls)

@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from .._base import noise
 from .._base.memory import cores
+from .._engine.backends.choosing import wishing
 from .._engine.pool import Progress, local_devices
 from .._policies.grid import as_grid
 from .._results.datasets import provenance
@@ -51,6 +52,7 @@ def this_machine(threads: int | None = None) -> Machine:
 class Shard:
     part: Part
     runs: range
+    engine: str | None = field(default=None, compare=False)  # The back end that began the part.
 
     @property
     def pulls(self) -> int:
@@ -73,20 +75,22 @@ def play(shard: Shard, progress: Progress | None = None, threads: int | None = N
         raise ValueError(
             f"{part.problem.label} is not the problem that the sweep began with; has its data changed?"
         )
-    result = run(
-        as_grid(policy_of(part.policy)),
-        part.problem.bandit(shard.runs),
-        np.array(part.steps),
-        shard.runs,
-        part.seed,
-        identifying=part.identifying,
-        progress=progress or (lambda pulls: None),
-        threads=threads,
-        conditions=part.conditions,
-    )
+    with wishing(shard.engine):
+        result = run(
+            as_grid(policy_of(part.policy)),
+            part.problem.bandit(shard.runs),
+            np.array(part.steps),
+            shard.runs,
+            part.seed,
+            identifying=part.identifying,
+            progress=progress or (lambda pulls: None),
+            threads=threads,
+            conditions=part.conditions,
+        )
     maker = this_machine().maker
     versions = {name: provenance(maker.backend)[name] for name in VERSIONS}
     about = {"part": part.key, "runs": [shard.runs.start, shard.runs.stop], **maker._asdict(), **versions}
+    about["engine"] = result.attrs["engine"]
     arrays = {name: result[name].values for name in ("best", "samples", "stopped") if part.identifying}
     if part.identifying and answers_with_a_set(part.policy):
         arrays["answer"] = result.answer.values
@@ -97,8 +101,18 @@ def play(shard: Shard, progress: Progress | None = None, threads: int | None = N
     return maker, content.getvalue()
 
 
+def engine_of(file: Path | io.BytesIO) -> str | None:
+    """The back end that played a whole shard, and so must play the rest of its part.
+
+    A shard that names none came from XLA. On a CPU it binds to none, for the native code gives its runs.
+    """
+    with np.load(file, allow_pickle=False) as arrays:
+        about = json.loads(str(arrays["about"]))
+    return about.get("engine", None if about["backend"] == "cpu" else "xla")
+
+
 def read(path: Path, shard: Shard, maker: Maker) -> tuple[Arrays, dict[str, str]]:
-    """A shard's arrays, and the versions of the libraries that played it."""
+    """A shard's arrays, and the back end and the versions of the libraries that played it."""
     names = ("about", "pulls", *(("best", "samples", "stopped") if shard.part.identifying else ()))
     names += ("answer",) if shard.part.identifying and answers_with_a_set(shard.part.policy) else ()
     content = io.BytesIO(path.read_bytes())
@@ -111,7 +125,7 @@ def read(path: Path, shard: Shard, maker: Maker) -> tuple[Arrays, dict[str, str]
             }
         about = json.loads(str(arrays.pop("about")))
         found = (about["part"], range(*about["runs"]), Maker(about["backend"], about["stream_version"]))
-        versions = {name: about[name] for name in VERSIONS}
+        versions = {name: about[name] for name in VERSIONS} | {"engine": about.get("engine", "xla")}
     except Exception as error:  # Damage can show as nearly any error of zipfile, NumPy or JSON.
         if isinstance(error, MemoryError):
             raise
