@@ -6,11 +6,12 @@ are given by `mean` and `std`. The loops trust their arguments, need two arms an
 leave ties to the arms' positions.
 """
 
+from qmab_jax._diagnostics.plain_jax import plain_jax_qucb_pulls
+
 from .fractional import fractional_finite_pulls, fractional_gaussian_pulls
 from .imed import imed_gaussian_pulls, imed_pulls
 from .klqucb import klqucb_pulls
 from .mixture import threshold_tables, thrifty_tables
-from .plain_jax import plain_jax_qucb_pulls
 from .qlucb import qlucb_gaussian_pulls, qlucb_pulls
 from .qpac import qpac_gaussian_pulls, qpac_pulls
 from .qucb import qucb_gaussian_pulls, qucb_pulls

@@ -11,6 +11,8 @@ import numpy as np
 from .. import problems
 from .._bandits.base import Bandit
 from .._base import checks
+from .._base.scales import Real
+from .._engine.backends.choosing import COMPILED, RefusedError, host_device, wishing
 from .._engine.pool import local_devices
 from .._policies.best_share import BestShare
 from .._policies.grid import as_grid
@@ -64,29 +66,42 @@ def check_policies(names: Sequence[str] | None = None, runs: int | None = None) 
     if runs is None:
         runs = _CPU_RUNS if devices[0].platform == "cpu" else _RUNS_AN_ACCELERATOR * len(devices)
     runs = checks.integer("runs", runs, low=_FEWEST_RUNS)
-    try:
-        cpu = jax.local_devices(backend="cpu")[0]
-    except RuntimeError:
-        raise ValueError("JAX has no CPU backend to compare with: add cpu to JAX_PLATFORMS") from None
+    cpu = host_device()
     for policy in policies:
         for scale, bandit in example_bandits(policy).items():
             yield {"policy": type(policy).__name__, "scale": scale, **_compare(policy, bandit, runs, cpu)}
 
 
+def engines_here() -> list[str]:
+    """The back ends of the default device, the fastest first."""
+    return [*filter(None, [COMPILED.get(local_devices()[0].platform)]), "xla"]
+
+
 def _compare(policy: Policy, bandit: Bandit, runs: int, cpu: Any) -> Table:
-    with jax.default_device(cpu):
-        reference, _ = _statistics(policy, bandit, min(runs, _CPU_RUNS), seed=0)
-    if local_devices() != [cpu]:
-        _statistics(policy, bandit, runs, seed=1)  # Compiles for every device, outside the timing.
-    began = time.perf_counter()
-    found, pulls = _statistics(policy, bandit, runs, seed=1)
-    speed, gap = pulls / (time.perf_counter() - began), standard_errors_apart(found, reference)
-    return {
-        "runs": runs,
-        "standard_errors": gap,
-        "agrees": gap <= MOST_STANDARD_ERRORS,
-        "pulls_a_second": speed,
-    }
+    """The figures of each back end under `engines`, and those of the first that can play beside them."""
+    with jax.default_device(cpu), wishing("auto"):
+        reference, same_seed = (_statistics(policy, bandit, min(runs, _CPU_RUNS), seed)[0] for seed in (0, 1))
+    engines: dict[str, Table] = {}
+    # On a CPU, XLA would take minutes over continuous rewards, which it is seldom given there.
+    for engine in engines_here()[: 1 if local_devices() == [cpu] and isinstance(bandit.scale, Real) else 2]:
+        try:
+            with wishing(engine):
+                _statistics(policy, bandit, runs, seed=1)  # Compiles for every device, outside the timing.
+                began = time.perf_counter()
+                found, pulls = _statistics(policy, bandit, runs, seed=1)
+        except RefusedError as error:
+            engines[engine] = {"refused": str(error)}
+            continue
+        speed, gap = pulls / (time.perf_counter() - began), standard_errors_apart(found, reference)
+        engines[engine] = {
+            "standard_errors": gap,
+            "agrees": gap <= MOST_STANDARD_ERRORS,
+            "same_runs": float((found[: len(same_seed)] == same_seed).all(1).mean()),
+            "pulls_a_second": speed,
+        }
+    played = {engine: figures for engine, figures in engines.items() if "refused" not in figures}
+    first, agrees = next(iter(played)), all(figures["agrees"] for figures in played.values())
+    return {"runs": runs, "engine": first, **played[first], "agrees": agrees, "engines": engines}
 
 
 def _statistics(policy: Policy, bandit: Bandit, runs: int, seed: int) -> tuple[np.ndarray, int]:

@@ -1,7 +1,9 @@
 """What can be shown of accelerators on a CPU."""
 
+import dataclasses
 import json
 import re
+import sys
 from types import SimpleNamespace
 
 import jax
@@ -9,10 +11,14 @@ import numpy as np
 import pytest
 
 import qmab_jax as qm
-from qmab_jax._diagnostics import devices
-from qmab_jax._engine.backends.xla import over_runs
+from qmab_jax._diagnostics import devices, speeds
+from qmab_jax._engine.backends import xla
+from qmab_jax._engine.backends.xla import Xla, over_runs
 from qmab_jax._engine.job import Job
 from qmab_jax._policies.registry import POLICIES
+from qmab_jax._sweep import shards
+
+from .studies import SMALL, results
 
 GIB = 2**30
 HOST_CALL = re.compile(r"custom_call @\w*callback|stablehlo\.(send|recv|infeed|outfeed)")
@@ -42,7 +48,7 @@ def test_every_program_exports_for_cuda_with_no_host_callback(name, scale):
     bandit = qm.problems.random(arms=3, levels=4) if scale == "finite" else qm.problems.gaussian(arms=3)
     job = Job(devices.example_policy(name), bandit, np.array([10**5]), range(9), 0, True, gpu(16 * GIB))
     texts = []
-    for task in job.plan(job.first_stage, job.backend).tasks:
+    for task in job.plan(job.first_stage, Xla(job.device, 32)).tasks:
         leaves, count = task.arguments(), len(task.run[1])
         own = [jax.ShapeDtypeStruct((*leaf.shape, 32), leaf.dtype) for leaf in leaves[:count]]
         texts.append(for_cuda(over_runs(task), own, leaves[count:]))
@@ -99,6 +105,7 @@ def test_the_device_check_fails_a_device_that_computes_wrongly(qmab, small_bandi
         return run(grid, *arguments, **options)
 
     monkeypatch.setattr(devices, "run", wrong_off_the_reference)
+    monkeypatch.setattr(speeds, "qucb_speeds", lambda runs: [])
     status, printed, _ = qmab("check-device", "--policy", "QUCB", "--runs", 512)
     assert status == 1
     assert "1 of 1 differ from the CPU" in printed
@@ -108,3 +115,71 @@ def test_the_device_check_names_a_misspelt_policy(qmab):
     status, _, error = qmab("check-device", "--policy", "QPAK")
     assert status == 2
     assert "did you mean 'QPAC'" in error
+
+
+def test_the_device_check_sets_both_back_ends_beside_a_plain_scan(qmab, small_bandits, monkeypatch):
+    monkeypatch.setattr(speeds, "_LEAST_SECONDS", 0)
+    status, printed, _ = qmab("check-device", "--policy", "QUCB", "--runs", 128)
+    assert status == 0
+    assert re.search(r"^\| QUCB +\| finite \| native +\| [\d.]+ +\| yes +\| 100.0% ", printed, re.M)
+    assert re.search(r"^\| QUCB +\| finite \| xla +\| [\d.]+ +\| yes ", printed, re.M)
+    assert re.search(r"^\| Runs \| native \| xla +\| plain vmap\(scan\) \|\n.*\n\| 128 ", printed, re.M)
+
+
+def test_the_sources_are_written_with_no_card_and_no_cuda_package(qmab, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert qmab("check-device", "--emit", tmp_path / "new", "--policy", "UCB1")[0] == 0
+    (source,) = (tmp_path / "new").iterdir()
+    assert source.name == "UCB1.cu"
+    assert re.findall(r'extern "C" __global__ .* (\w+)\($', source.read_text(), re.M) == [
+        "qmab_start",
+        "qmab_advance",
+    ]
+    status, _, error = qmab("check-device", "--emit", source)
+    assert (status, "must be a folder" in error) == (2, True)
+
+
+def test_xla_plays_on_where_cuda_graphs_fail(monkeypatch):
+    def play():
+        return qm.simulate(qm.UCB1(), qm.Bernoulli([0.4, 0.6]), horizon=50, runs=5)
+
+    def failing(*arguments):
+        raise jax.errors.JaxRuntimeError("no graphs")
+
+    monkeypatch.setenv("QMAB_BACKEND", "xla")
+    expected, jitted = play(), xla._jitted
+    monkeypatch.setattr(xla, "_graphs_work", {})
+    monkeypatch.setattr(xla, "_wants_graphs", lambda device: True)
+    assert play().equals(expected)
+    monkeypatch.setattr(xla, "_graphs_work", {})
+    monkeypatch.setattr(xla, "_jitted", lambda task, graphs: failing if graphs else jitted(task, False))
+    with pytest.warns(UserWarning, match="without CUDA graphs, which is slower: no graphs"):
+        assert play().equals(expected)
+
+
+def test_a_sweep_goes_on_with_the_back_end_that_began_each_part(tmp_path, monkeypatch):
+    study = SMALL | {"runs": 4, "policy": [{"name": "QUCB", "tau": [0.25]}]}
+    monkeypatch.setenv("QMAB_BACKEND", "xla")
+    qm.sweep(study, tmp_path).close()
+    (first,) = (tmp_path / "shards").iterdir()
+    monkeypatch.delenv("QMAB_BACKEND")
+    qm.sweep(SMALL | {"runs": 8}, tmp_path).close()
+    engines = {(path.parent == first, shards.engine_of(path)) for path in tmp_path.glob("shards/*/*.npz")}
+    assert engines == {(True, "xla"), (False, "native")}
+    assert results(tmp_path).attrs["engine"] == "native, xla"
+
+
+def test_a_shard_from_another_back_end_is_not_stored(tmp_path, monkeypatch):
+    play, engines = shards.play, iter(["native", "xla"])
+    monkeypatch.setattr(
+        shards, "play", lambda shard, _: play(dataclasses.replace(shard, engine=next(engines)))
+    )
+    with pytest.raises(ValueError, match=r"began on the native back end, and cannot be mixed .* xla one"):
+        qm.sweep(SMALL | {"runs": 8}, tmp_path, shard_runs=4)
+    assert len(list(tmp_path.glob("shards/*/*.npz"))) == 1
+
+
+@pytest.mark.parametrize(("backend", "engine"), [("cpu", None), ("gpu", "xla")])
+def test_a_shard_that_names_no_back_end_binds_only_a_gpu_to_xla(tmp_path, backend, engine):
+    np.savez(tmp_path / "shard.npz", about=json.dumps({"backend": backend}))
+    assert shards.engine_of(tmp_path / "shard.npz") == engine
