@@ -51,12 +51,19 @@ class Outcome(NamedTuple):
     def part(self, index: Any) -> "Outcome":
         return jax.tree.map(lambda array: array[index], self)
 
+    def runs_of(self, points: slice) -> "Outcome":
+        """A view of an outcome that has a leading axis of points, with these points' runs end to end."""
+        return jax.tree.map(
+            lambda array: array.reshape(len(array) * array.shape[1], *array.shape[2:]), self.part(points)
+        )
+
 
 class Stage(NamedTuple):
     """A job with stores of one size."""
 
     player: Player
     capacity: int | None  # The pulls that the stores can hold; None if they never fill.
+    varied: dict[int, np.ndarray] | None = None  # As in `Shared`.
 
 
 class Plan(NamedTuple):
@@ -88,6 +95,11 @@ class Job:
 
     def __post_init__(self) -> None:
         self._require_room(self.first_stage)
+
+    @property
+    def points(self) -> int:
+        """How many of a grid's policies each play all the runs."""
+        return 1
 
     @functools.cached_property
     def first_stage(self) -> Stage:
@@ -122,7 +134,7 @@ class Job:
         return choose_backend(
             name,
             self.device,
-            len(self.runs),
+            len(self.runs) * self.points,
             size,
             grows,
             lambda it: self.plan(stage, it).tasks,
@@ -131,7 +143,9 @@ class Job:
 
     def _rehearse(self, backend: Backend) -> Run:
         plan, (own, common) = self.plan(self.first_stage, backend), self._first_sources
-        return rehearse(backend, plan.run, plan.tasks, self.shared(self.first_stage, common), own)
+        return rehearse(
+            backend, plan.run, plan.tasks, self.shared(self.first_stage, common), own, self.points
+        )
 
     @functools.cached_property
     def wave_runs(self) -> int:
@@ -148,13 +162,18 @@ class Job:
         """That the memory has room for."""
         return max(1, self._memory // 2 // (_COPIES * self._largest_bytes * self.wave_runs))
 
+    def origins(self, positions: range) -> tuple[np.ndarray, np.ndarray | None]:
+        """The number of each of these runs, and its point if there are several."""
+        points, places = np.divmod(np.arange(positions.start, positions.stop, dtype=np.int32), len(self.runs))
+        return places + self.runs.start, points if self.points > 1 else None
+
     def sources(self, positions: range) -> tuple[Source | None, Source | None]:
         """The source that each of these runs has of its own, or else the one that they share."""
-        source = self.bandit._source(np.asarray(positions))
+        source = self.bandit._source(np.arange(positions.start, positions.stop) % len(self.runs))
         return (None, source) if self.bandit._problems is None else (source, None)
 
     def shared(self, stage: Stage, source: Source | None) -> Shared:
-        return Shared(stage.player, source, seed_words(self.seed), self.extras)  # type: ignore[arg-type]
+        return Shared(stage.player, source, seed_words(self.seed), self.extras, stage.varied)  # type: ignore[arg-type]
 
     def plan(self, stage: Stage, backend: Backend) -> Plan:
         own, common = self._first_sources
@@ -188,9 +207,9 @@ class Job:
             len(self.steps) * a_step + 24 + _PULL_BYTES * int(self.steps[-1]) * self.conditions.trace
         )
 
-    def blank_outcome(self, jobs: int) -> Outcome:
-        """Room for so many jobs like this one, along a leading axis."""
-        shape, arms, steps = (jobs, len(self.runs)), len(self.bandit.arms), len(self.steps)
+    def blank_outcome(self, points: int) -> Outcome:
+        """Room for so many points like this one, along a leading axis."""
+        shape, arms, steps = (points, len(self.runs)), len(self.bandit.arms), len(self.steps)
         answers, types = (
             steps if self.wants_best else 1,
             (np.int32, self.first_stage.player.setting.top.dtype),

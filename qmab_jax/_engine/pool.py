@@ -1,6 +1,7 @@
 """Spreads waves of runs over the cores, or over the local accelerators."""
 
 import contextlib
+import itertools
 import queue
 import sys
 import threading
@@ -67,7 +68,7 @@ def _waves(job: Job, workers: int) -> list[range]:
 
     Smaller waves would even out cores of unlike speed, but starting them costs more than that gains.
     """
-    runs, width = len(job.runs), job.backend.width
+    runs, width = len(job.runs) * job.points, job.backend.width
     tiles = -(-runs // width)
     count = min(tiles, workers * -(-tiles // (max(1, job.wave_runs // width) * workers)))
     return [
@@ -79,8 +80,9 @@ def _waves(job: Job, workers: int) -> list[range]:
 def play(
     jobs: Sequence[Job], devices: Sequence[Any], progress: Progress, threads: int | None = None
 ) -> Outcome:
-    """Play jobs of one shape. The outcome's arrays have a leading axis of jobs."""
-    outcome = jobs[0].blank_outcome(len(jobs))
+    """Play jobs of one shape. The outcome's arrays have a leading axis of their points."""
+    firsts = [0, *itertools.accumulate(job.points for job in jobs)]
+    outcome = jobs[0].blank_outcome(firsts[-1])
     workers = len(devices)
     if devices[0].platform == "cpu":
         workers = min(threads or max(cores(), workers), *(job.waves_at_once for job in jobs))
@@ -100,7 +102,7 @@ def play(
         with contextlib.suppress(queue.Empty), under(settings):
             while not cancel.requested:
                 number, positions = waiting.get_nowait()
-                job, own = jobs[number], outcome.part(number)
+                job, own = jobs[number], outcome.runs_of(slice(firsts[number], firsts[number + 1]))
                 Wave(job, job.backend.on(device), positions, own, report).play()
 
     workers = min(workers, waiting.qsize())

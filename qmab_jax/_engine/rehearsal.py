@@ -12,14 +12,18 @@ _RUNS = 150  # A few blocks of threads, the last of them ragged.
 _ROUNDS = 200
 
 
-def rehearse(backend: Backend, example: Any, tasks: Sequence[Task], shared: Any, source: Any) -> Any:
+def rehearse(
+    backend: Backend, example: Any, tasks: Sequence[Task], shared: Any, source: Any, points: int
+) -> Any:
     """The runs after a start, some calls and the dropping of a few, as in a wave.
 
     `source` is one run's own, with a leading axis, or None if the runs share theirs.
     """
     runs = backend.runs(example, _RUNS)
     sources = jax.tree.map(lambda leaf: np.repeat(leaf, _RUNS, axis=0), source)
-    runs.write(lambda run: (run.number, run.source), (np.arange(_RUNS, dtype=np.int32), sources))
+    numbers = np.arange(_RUNS, dtype=np.int32)
+    origins = numbers, numbers % points if points > 1 else None, sources
+    runs.write(lambda run: (run.number, run.point, run.source), origins)
     start, advance, *others = (runs.program(task, shared) for task in tasks)
     start(np.zeros(2, np.int32))
     for pulls in range(0, 3 * _ROUNDS, _ROUNDS):

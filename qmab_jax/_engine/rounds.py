@@ -38,7 +38,7 @@ def new_run(number: Array, source: Source | None, shared: Shared) -> Run:
     blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), (choice, answer, extras.observed))
     run = Run(number, source, memory, key, order, zero, zero, zero, zero != 0, blank[0], zero, blank[1])
     trace = Pulls.blank(extras.trace, player.setting.top.dtype) if extras.trace else None
-    run = run._replace(trace=trace, observed=blank[2])
+    run = run._replace(trace=trace, observed=blank[2], point=None if shared.varied is None else zero)
     return with_nothing_awaited(run, shared) if extras.ring else run
 
 
@@ -49,12 +49,13 @@ def _outlook(player: Player, memory: Memory) -> Any:
 
 
 def start(options: Options, run: Run, shared: Shared, span: Array) -> Run:
-    """The run before any pull. Only its number and its source are read."""
-    return new_run(run.number, run.source, shared)
+    """The run before any pull. Only its number, its point and its source are read."""
+    return new_run(run.number, run.source, shared.seen_by(run))._replace(point=run.point)
 
 
 def advance(options: Options, run: Run, shared: Shared, span: Array) -> Run:
     """Play up to `span[0]` rounds. Runs on one clock have made `span[1]` pulls; others may make so many."""
+    shared = shared.seen_by(run)
     if run.late is None:
         run = (_rounds_in_step if options.in_step else _rounds_apart)(options, run, shared, span[0], span[1])
         turn = run.turn(run.t, run.round)

@@ -65,6 +65,7 @@ class Run(NamedTuple):
     late: Late | None = None
     trace: Pulls | None = None
     observed: tuple[Array, ...] = ()
+    point: Array | None = None  # Of a grid, if its points share a wave.
 
     def turn(self, t: Array, round: Array) -> Turn:
         return Turn(t, Noise(self.key, round), self.order)
@@ -87,6 +88,16 @@ class Shared(NamedTuple):
     source: Source | None
     seed: Words
     extras: Extras = Extras()
+    varied: dict[int, Any] | None = None  # The player's leaves that differ between a wave's points.
+
+    def seen_by(self, run: Run) -> "Shared":
+        """With the player of the run's own point."""
+        if self.varied is None:
+            return self
+        leaves, structure = jax.tree.flatten(self.player)
+        for place, by_point in self.varied.items():
+            leaves[place] = entries(by_point, run.point)
+        return self._replace(player=jax.tree.unflatten(structure, leaves))
 
 
 class Options(NamedTuple):

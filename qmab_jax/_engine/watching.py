@@ -42,7 +42,7 @@ class Observers:
 
 
 def observe(observers: Observers, run: Run, shared: Shared, span: Array) -> Run:
-    return run._replace(observed=observers(shared.player, run.memory))
+    return run._replace(observed=observers(shared.seen_by(run).player, run.memory))
 
 
 def trace_after_stopping(options: Options, run: Run, shared: Shared, span: Array) -> Run:

@@ -28,7 +28,7 @@ class Wave:
         self._rounds = self._reported = 0
         self._rounds_a_call = _FEWEST_ROUNDS if job.wave_runs > backend.width else 1
         own, self._source = job.sources(positions)
-        self._begin(job.first_stage, np.asarray(positions, np.int32) + job.runs.start, own)
+        self._begin(job.first_stage, *job.origins(positions), own)
 
     def play(self) -> None:
         for index, limit in enumerate(self._job.steps.tolist()):
@@ -39,10 +39,10 @@ class Wave:
         if not self._job.wants_best:  # In a simulation, the pulls after stopping need rewards too.
             self._check_supply(self._outcome.pulls[:, -1])
 
-    def _begin(self, stage: Stage, numbers: np.ndarray, source: object) -> None:
+    def _begin(self, stage: Stage, numbers: np.ndarray, points: np.ndarray | None, source: object) -> None:
         plan, shared = self._job.plan(stage, self._backend), self._job.shared(stage, self._source)
         self._runs, self._capacity = self._backend.runs(plan.run, len(numbers)), stage.capacity
-        self._runs.write(lambda run: (run.number, run.source), (numbers, source))
+        self._runs.write(lambda run: (run.number, run.point, run.source), (numbers, points, source))
         self._runs.program(plan.start, shared)(np.zeros(2, np.int32))
         self._program = self._runs.program(plan.advance, shared)
         self._observe, self._finish_trace = (
@@ -124,7 +124,7 @@ class Wave:
 
     def _grow(self, capacity: int) -> None:
         before = self._runs.read(lambda run: run)
-        self._begin(self._job.stage_after(capacity), before.number, before.source)
+        self._begin(self._job.stage_after(capacity), before.number, before.point, before.source)
         self._runs.write(lambda run: run, before)
 
     def _note_trace(self) -> None:

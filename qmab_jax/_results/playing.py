@@ -13,6 +13,7 @@ from .._base.memory import require_memory
 from .._engine.conditions import PROMPT, Conditions
 from .._engine.job import Job, Outcome
 from .._engine.pool import Progress, local_devices, play, progress_bar
+from .._engine.sharing import sharing_waves
 from .._goals.truth import Truth
 from .._policies.grid import Grid
 from .._protocol.reading import goal_of
@@ -100,6 +101,7 @@ def played(
     job, devices, last = jobs[0], local_devices(), int(steps[-1])
     scorer = Scorer(grid.policies, job.bandit, len(job.runs))
     scores = scorer.gaps()  # A goal that cannot judge these arms says so before the work is done.
+    jobs = sharing_waves(jobs)
     outcome = play(jobs, devices, progress, threads)
     wanted = slice(None) if len(job.steps) == len(steps) else np.searchsorted(job.steps, steps)
     variables = (
