@@ -64,7 +64,7 @@ class Card:
         return program
 
     def _launch(self, code, name, grid, block, arguments):
-        self.launches += 1
+        self.launches, self.last_source = self.launches + 1, code
         message = [np.int64([len(arguments), *grid, *block]).tobytes()]
         for argument in arguments:
             is_array = isinstance(argument, DeviceArray)

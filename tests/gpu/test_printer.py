@@ -73,6 +73,17 @@ def test_integers_at_their_edges(dtype):
         )
 
 
+def test_dividing_by_a_count_rounds_as_a_division_does(card):
+    def function(amount, count):
+        count = jnp.maximum(count, 1).astype(np.float32)
+        return {"share": amount.astype(np.float32) / count, "inverse": 1 / count}
+
+    spread = np.exp2(np.random.default_rng(0).uniform(0, 31, 200)).astype(np.int32)
+    edges = np.int32([-(2**31), -7, 0, 1, 3, 2**23 - 1, 2**24 - 1, 2**24 + 1, 2**31 - 128, 2**31 - 1])
+    assert_like_the_cpu(function, np.append(edges, spread))
+    assert card.last_source.count("= per_count(") == 2
+
+
 def test_an_unknown_operation_has_no_rule():
     code = CudaCode()
     with pytest.raises(NoRule, match="j0 in CUDA"):

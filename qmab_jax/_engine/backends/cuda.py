@@ -57,6 +57,14 @@ __device__ inline u32 count_if(u32 a, bool wanted)
          : "+r"(a) : "r"(u32(wanted)))
 __device__ inline u32 blend(bool wanted, u32 yes, u32 a)
   EITHER(wanted ? yes : a, "lop3.b32 %0, %1, %2, %0, 0xCA;" : "+r"(a) : "r"(-u32(wanted)), "r"(yes))
+
+// NVRTC's own steps for a / b, without its slow path for extreme numbers, which counts never are.
+__device__ inline f32 rough_inverse(f32 a)
+  EITHER(1 / a, "rcp.approx.ftz.f32 %0, %0;" : "+f"(a))
+__device__ inline f32 per_count(f32 a, f32 b) {
+  const f32 rough = rough_inverse(b), inverse = fmaf(rough, fmaf(-b, rough, 1), rough), near = a * inverse;
+  return fmaf(inverse, fmaf(-b, near, a), near);
+}
 """
 
 _MOST_LINES = 50_000  # NVRTC would take minutes over more.
@@ -88,6 +96,7 @@ class CudaCode(Code):
         self._lines: list[str] = []
         self._depth = 1
         self._made: dict[str, tuple[str, tuple[Value, ...]]] = {}
+        self._held: dict[Storage, dict[str, str]] = {}  # What was stored since the last brace, by offset.
         self._touched: set[Storage] = set()
         self._written: set[Storage] = set()
         self._addressed: set[Storage] = set()
@@ -155,25 +164,44 @@ class CudaCode(Code):
 
     def compute(self, operation: str, operands: tuple[Value, ...], dtype: np.dtype, varying: bool) -> str:
         texts = [operand.text for operand in operands]
-        shortcut = self._shortcut(operation, operands) if dtype in (np.int32, np.uint32) else None
+        shortcut = self._shortcut(operation, operands, dtype)
         name = self._named(dtype, shortcut or self._expression(operation, texts, operands[0].dtype, dtype))
         self._made[name] = operation, operands
         return name
 
-    def _shortcut(self, operation: str, operands: tuple[Value, ...]) -> str | None:
-        """Counting, and reading or adding to an entry among registers, are most of a round."""
-        texts = [operand.text for operand in operands]
-        if operation == "add":
-            maker, parts = self._made.get(texts[1], (None, ()))
-            if maker == "select" and parts[2].constant == 0:
-                return f"add_if({texts[0]}, {parts[0].text}, {parts[1].text})"
-            if maker == "convert" and parts[0].dtype == bool:
-                return f"count_if({texts[0]}, {parts[0].text})"
-        if operation == "select" and all(operand.constant is None for operand in operands):
-            maker, parts = self._made.get(texts[0], (None, ()))
-            if maker == "eq" and parts[1].constant is not None:  # A thread has only seven predicates.
-                return f"blend({', '.join(texts)})"
+    def _parts(self, value: Value, operation: str) -> tuple[Value, ...]:
+        """The value's operands, if this operation made it."""
+        maker, parts = self._made.get(value.text, (None, ()))
+        return parts if maker == operation else ()
+
+    def _shortcut(self, operation: str, operands: tuple[Value, ...], dtype: np.dtype) -> str | None:
+        """Counting, dividing by counts, and indexing among registers are most of a round."""
+        is_word, texts = dtype in (np.int32, np.uint32), ", ".join(operand.text for operand in operands)
+        match operation, operands:
+            case "add", (total, amount) if is_word:
+                if (parts := self._parts(amount, "select")) and parts[2].constant == 0:
+                    return f"add_if({total.text}, {parts[0].text}, {parts[1].text})"
+                if (parts := self._parts(amount, "convert")) and parts[0].dtype == bool:
+                    return f"count_if({total.text}, {parts[0].text})"
+            case "select", (wanted, yes, no) if is_word and yes.constant is None and no.constant is None:
+                if (parts := self._parts(wanted, "eq")) and parts[1].constant is not None:
+                    return f"blend({texts})"  # A thread has only seven predicates.
+            case "div", (amount, count) if dtype == np.float32 and self._is_count(count):
+                if amount.constant == 1 or self._integer(amount) is not None:
+                    return f"per_count({texts})"
         return None
+
+    def _integer(self, value: Value) -> Value | None:
+        """The int32 that the value was converted from."""
+        return next((part for part in self._parts(value, "convert") if part.dtype == np.int32), None)
+
+    def _is_count(self, value: Value) -> bool:
+        """Whether it was converted from `maximum(n, 1)`."""
+        whole = self._integer(value)
+        match () if whole is None else self._parts(whole, "select"):
+            case is_more, n, one if one.constant == 1:
+                return [part.text for part in self._parts(is_more, "lt")] == [one.text, n.text]
+        return False
 
     def _expression(self, operation: str, texts: list[str], given: np.dtype, result: np.dtype) -> str:
         first, bits = texts[0], 8 * given.itemsize
@@ -208,17 +236,24 @@ class CudaCode(Code):
         return f"{storage.name}[{offset.text}]"
 
     def load(self, storage: Storage, offset: Value) -> Value:
-        return Value(self, self._named(storage.dtype, self._cell(storage, offset)), storage.dtype)
+        held = self._held.get(storage, {}).get(offset.text)
+        return Value(self, held or self._named(storage.dtype, self._cell(storage, offset)), storage.dtype)
 
     def store(self, storage: Storage, offset: Value, value: Value) -> None:
         self._written.add(storage)
+        if offset.constant is None or storage in self._addressed:
+            self._held.pop(storage, None)
+        else:
+            self._held.setdefault(storage, {})[offset.text] = value.text
         self._print(f"{self._cell(storage, offset)} = {value.text};")
 
     @contextlib.contextmanager
     def _braces(self, opening: str) -> Iterator[None]:
         self._print(f"{opening} {{")
         self._depth += 1
+        self._held.clear()
         yield
+        self._held.clear()
         self._depth -= 1
         self._print("}")
 
