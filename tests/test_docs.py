@@ -42,3 +42,8 @@ def test_the_interface_page_names_every_public_name():
     text = (ROOT / "docs" / "interface.md").read_text("utf-8")
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", text)] == []
     assert all(getattr(qm, name) for name in qm.__all__)
+
+
+def test_the_page_on_own_policies_names_the_whole_protocol():
+    text = (ROOT / "docs" / "own-policies.md").read_text("utf-8")
+    assert [name for name in qm.extend.__all__ if not re.search(rf"`(\w+\.)?{name}\b", text)] == []
