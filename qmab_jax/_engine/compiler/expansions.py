@@ -16,10 +16,15 @@ from jax.extend.random import threefry2x32_p
 from ..._base.noise import normal_at
 
 _LONGEST_SORT = 128  # Sorting compares every pair.
+_LONGEST_SUM, _SUM_BLOCK = 2048, 256
 
 
 class NoRule(Exception):
     """The compiler cannot take some operation or type, which the message names."""
+
+
+def _as_function(jaxpr: Any) -> Callable[..., Any]:
+    return jaxpr_as_fun(jaxpr if hasattr(jaxpr, "consts") else ClosedJaxpr(jaxpr, ()))
 
 
 def _scan(equation: Any, *given: Array) -> list[Array]:
@@ -42,6 +47,37 @@ def _scan(equation: Any, *given: Array) -> list[Array]:
     start = (jnp.int32(0), list(given[first:last]), [jnp.zeros(y.shape, y.dtype) for y in results[carried:]])
     _, carry, stacks = lax.while_loop(lambda so_far: so_far[0] < length, turn, start) if length else start
     return [*carry, *stacks]
+
+
+def _mapped_while(equation: Any, *given: Array) -> list[Array]:
+    """Under `vmap` a loop has many conditions. It goes on while any holds, and the finished entries stay."""
+    test, body = (_as_function(equation.params[name]) for name in ("cond_jaxpr", "body_jaxpr"))
+    first = equation.params["cond_nconsts"]
+    last = first + equation.params["body_nconsts"]
+
+    def turn(so_far: Any) -> Any:
+        going, carry = so_far
+        carry = [
+            lax.select(lax.broadcast_in_dim(going, old.shape, range(going.ndim)), new, old)
+            for new, old in zip(body(*given[first:last], *carry), carry, strict=True)
+        ]
+        return test(*given[:first], *carry)[0], carry
+
+    start = test(*given[:first], *given[last:])[0], list(given[last:])
+    return lax.while_loop(lambda so_far: so_far[0].any(), turn, start)[1]
+
+
+def _long_sum(equation: Any, array: Array) -> Array:
+    """By blocks, since a float32 total that has grown large rounds each further term badly."""
+    for axis in sorted(equation.params["axes"], reverse=True):
+        array = jnp.moveaxis(array, axis, -1)
+        if array.shape[-1] <= _LONGEST_SUM:
+            array = array.sum(-1)
+            continue
+        whole = array.shape[-1] // _SUM_BLOCK
+        blocks = array[..., : whole * _SUM_BLOCK].reshape(*array.shape[:-1], whole, _SUM_BLOCK)
+        array = blocks.sum(-1).sum(-1) + array[..., whole * _SUM_BLOCK :].sum(-1)
+    return array
 
 
 def _sorted(
@@ -157,7 +193,14 @@ def _tile(equation: Any, array: Array) -> Array:
     return lax.broadcast_in_dim(array, sizes, range(1, len(sizes), 2)).reshape(equation.outvars[0].aval.shape)
 
 
-EXPANSIONS: dict[str, Callable[..., Any]] = {
+def _platform_index(equation: Any) -> Array:
+    """The branch that is not written for some platform serves every back end."""
+    if None not in equation.params["platforms"]:
+        raise NoRule("code that is only for some platforms")
+    return jnp.int32(equation.params["platforms"].index(None))
+
+
+_EXPANSIONS: dict[str, Callable[..., Any]] = {
     "scan": _scan,
     "sort": _sort,
     "top_k": _top_k,
@@ -178,4 +221,16 @@ EXPANSIONS: dict[str, Callable[..., Any]] = {
     "random_fold_in": _fold_in,
     "random_seed": _seed,
     "random_gamma": _gamma,
+    "platform_index": _platform_index,
 }
+
+
+def expansion_of(equation: Any) -> Callable[..., Any] | None:
+    name, params = equation.primitive.name, equation.params
+    if name == "while" and params["cond_jaxpr"].out_avals[0].shape:
+        return _mapped_while
+    if name == "reduce_sum":
+        summed = equation.invars[0].aval
+        if summed.dtype.kind == "f" and any(summed.shape[axis] > _LONGEST_SUM for axis in params["axes"]):
+            return _long_sum
+    return _EXPANSIONS.get(name)

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
-from .expansions import EXPANSIONS, NoRule
+from .expansions import NoRule, expansion_of
 
 _CALLS = {"jit", "closed_call", "core_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2"}
 _CALLS |= {"custom_vmap_call"}
@@ -60,6 +60,7 @@ def program_of(function: Callable[..., Any], arguments: Sequence[Any]) -> Block:
     traced = jax.make_jaxpr(function)(*arguments)
     flattener, inputs = _Flattener(ChainMap()), [_variable(aval) for aval in traced.in_avals]
     program = Block(inputs, flattener.steps, flattener.inline(traced, inputs))
+    _select_by_flags(program)
     _prune(program)
     _fuse_products(program)
     _hoist(program)
@@ -123,10 +124,10 @@ class _Flattener:
             )
         if name in _IDENTITIES:
             return inputs
-        if name in EXPANSIONS:
+        if expansion := expansion_of(equation):
             shapes = [jax.ShapeDtypeStruct(var.aval.shape, var.aval.dtype) for var in equation.invars]
             with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
-                expanded = jax.make_jaxpr(lambda *given: EXPANSIONS[name](equation, *given))(*shapes)
+                expanded = jax.make_jaxpr(lambda *given: expansion(equation, *given))(*shapes)
             return self.inline(expanded, inputs)
         outputs = [_variable(var.aval) for var in equation.outvars]
         if name == "while":
@@ -166,6 +167,25 @@ def _prune(block: Block) -> list[Var]:
         kept.append(step)
     block.steps = kept[::-1]
     return [var for var in needed if var not in block.inputs]
+
+
+def _select_by_flags(program: Block) -> None:
+    """As under `jit`, a false flag times NaN or infinity is 0. Users rely on it: `(pulls == 0) * inf`."""
+    steps = [step for block in program.every_block() for step in block.steps]
+    flags = {
+        step.outputs[0]: step.inputs[0]
+        for step in steps
+        if step.name == "convert_element_type" and step.inputs[0].dtype == bool
+    }
+    for step in steps:
+        product = step.outputs[0] if step.name == "mul" else None
+        if product is None or product.dtype.kind != "f":
+            continue
+        for factor, other in (step.inputs, step.inputs[::-1]):
+            if factor in flags and factor.shape == product.shape and other.dtype == product.dtype:
+                zero = Var((), product.dtype, np.zeros((), product.dtype))
+                step.name, step.inputs, step.params = "select_n", [flags[factor], zero, other], {}
+                break
 
 
 def _fuse_products(program: Block) -> None:
