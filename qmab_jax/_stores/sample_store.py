@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from .._base.arrays import entries, skipped_unless, with_added, with_entries
+from .._base.arrays import entries, in_turn, skipped_unless, with_added, with_entries
 from .._base.choice import as_slots, positions
 from .._base.setting import Setting
 from .store import SumStore
@@ -56,35 +56,12 @@ class SampleStore(SumStore):
         trees = _Trees(roots, forks, leaves, jnp.int32(arms), jnp.int32(arms))
         return cls(jnp.zeros(arms, np.int32), sums, sums, trees, setting.bottom, setting.top)
 
-    def _descend(self, question: Array, slot_in: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
-        """For each arm, a leaf and the number of rewards in the leaves before it."""
-        forks = self.trees.forks
-
-        def down(path: tuple[Array, Array]) -> tuple[Array, Array]:
-            node, passed = path
-            slot = slot_in(node, passed)
-            child, before = entries(forks.children, (node, slot)), entries(forks.before, (node, slot))
-            return jnp.where(node >= 0, child, node), jnp.where(node >= 0, passed + before, passed)
-
-        roots, nothing = jnp.broadcast_arrays(self.trees.roots, jnp.zeros(question.shape, np.int32))
-        leaf, passed = lax.while_loop(lambda path: path[0].max() >= 0, down, (roots, nothing))
-        return ~leaf, passed
-
     def _order_statistic(self, rank: Array) -> Array:
-        def slot_in(fork: Array, passed: Array) -> Array:
-            return _count_less(entries(self.trees.forks.before, fork), within - passed) - 1
-
-        within = jnp.minimum(rank, self.pulls)
-        leaf, passed = self._descend(rank, slot_in)
-        reward = entries(self.trees.leaves, (leaf, within - passed))
+        reward = in_turn(_ranked, self.trees, self.trees.roots, jnp.minimum(rank, self.pulls))
         return jnp.where(rank < 1, self.bottom, jnp.where(rank > self.pulls, self.top, reward))
 
     def _count_below(self, x: Array) -> Array:
-        x = x.astype(np.float32)
-        leaf, passed = self._descend(
-            x, lambda fork, _: _count_less(entries(self.trees.forks.splits, fork), x)
-        )
-        return passed + _count_less(entries(self.trees.leaves, leaf)[..., 1:], x)
+        return in_turn(_rewards_below, self.trees, self.trees.roots, x.astype(np.float32))
 
     def _only(self, arms: Array) -> Self:
         return super()._only(arms).replace(trees=self.trees._replace(roots=entries(self.trees.roots, arms)))
@@ -106,6 +83,33 @@ class SampleStore(SumStore):
 
 def _count_less(rows: Array, x: Array) -> Array:
     return (rows < x[..., None]).sum(-1, dtype=np.int32)
+
+
+def _descend(forks: _Forks, root: Array, slot_in: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
+    """A leaf, and the number of rewards in the leaves before it."""
+
+    def down(path: tuple[Array, Array]) -> tuple[Array, Array]:
+        fork, passed = path
+        slot = slot_in(fork, passed)
+        return entries(forks.children, (fork, slot)), passed + entries(forks.before, (fork, slot))
+
+    leaf, passed = lax.while_loop(lambda path: path[0] >= 0, down, (root, jnp.int32(0)))
+    return ~leaf, passed
+
+
+def _ranked(trees: _Trees, root: Array, rank: Array) -> Array:
+    forks = trees.forks
+    leaf, passed = _descend(
+        forks, root, lambda fork, passed: _count_less(entries(forks.before, fork), rank - passed) - 1
+    )
+    return entries(trees.leaves, (leaf, rank - passed))
+
+
+def _rewards_below(trees: _Trees, root: Array, x: Array) -> Array:
+    leaf, passed = _descend(
+        trees.forks, root, lambda fork, _: _count_less(entries(trees.forks.splits, fork), x)
+    )
+    return passed + _count_less(entries(trees.leaves, leaf)[1:], x)
 
 
 def _leaf(half: Array) -> Array:

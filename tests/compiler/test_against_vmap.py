@@ -41,6 +41,28 @@ def test_a_random_update_in_place(seed):
     np.testing.assert_array_equal(found, expected.astype(np.int32))
 
 
+@pytest.mark.parametrize("length", [4, 10, 33, 64])
+def test_rows_of_one_run_give_what_tiles_give(length):
+    def of_row(x, k):
+        extremes = x.max(), x.min(), x.argmax(), x.argmin(), k.max(), k.min(), k.astype(np.uint32).max()
+        return (
+            *extremes,
+            (x < 1).sum(),
+            (x > 0).any(),
+            (x == x).all(),
+            k.sum(),
+            (x * 0.1).sum(),
+            x[k % length],
+        )
+
+    rng = np.random.default_rng(length)
+    shape = (3 * RUNS, length)
+    x = np.where(rng.random(shape) < 3 / length, rng.choice(AWKWARD, shape), rng.normal(size=shape))
+    given = x.astype(np.float32), rng.choice(EXTREME, shape)
+    for alone, tiled in zip(*(compiled_map(of_row, *given, backend=Native(n)) for n in (1, 8)), strict=True):
+        np.testing.assert_array_equal(alone, tiled)
+
+
 def test_a_loop_may_leave_each_array_in_the_others_place():
     def swap(run, shared):
         return lax.fori_loop(0, 2, lambda _, pair: [pair[0] + 1, pair[1] * 2], [run[0], run[1] + 1])[::-1]
@@ -93,6 +115,44 @@ def test_a_reduction_of_nothing_leaves_the_initial_value(values):
         for name in ("max", "min", "sum", "prod")
     }
     assert_like_vmap(functions | {"all": lambda x, y: x[None][:0].all()}, values)
+
+
+def test_a_false_flag_times_anything_is_zero_as_under_jit():
+    def masked(flags, x):
+        return flags * x, jnp.inf * flags, (x * flags).sum(), lax.fori_loop(0, 2, lambda _, y: flags * y, x)
+
+    x = np.resize(AWKWARD, (RUNS, 4))
+    flags = np.arange(x.size).reshape(x.shape) % 4 == 0
+    chex.assert_trees_all_equal(compiled_map(masked, flags, x), jax.jit(jax.vmap(masked))(flags, x))
+
+
+def test_a_loop_that_is_mapped_over_the_arms():
+    def halvings(number, floor):
+        def halve(so_far):
+            return so_far[0] // 2, so_far[1].at[so_far[0] % 2].add(1)
+
+        return lax.while_loop(lambda so_far: so_far[0] > floor, halve, (number, jnp.zeros(2)))
+
+    def of_arms(numbers):
+        return jax.vmap(halvings, (0, None))(numbers, numbers[0] % 3)
+
+    numbers = np.random.default_rng(0).integers(0, 999, (RUNS, 5), np.int32)
+    chex.assert_trees_all_equal(compiled_map(of_arms, numbers), jax.vmap(of_arms)(numbers))
+
+
+def test_a_long_sum_keeps_its_precision():
+    def sums(x):
+        return x.sum(), x.sum(0), x.T.sum(1), x[:, 0] @ x[:, 1]
+
+    x = np.full((300_007, 2), [0.1, 0.7], np.float32)
+    found = compiled_map(sums, x[None], backend=Native(1))
+    for ours, exact in zip(found, sums(x.astype(np.float64)), strict=True):
+        np.testing.assert_allclose(ours[0], exact, rtol=3e-5)
+
+
+def test_a_diagonal():
+    squares = np.arange(RUNS * 9, dtype=np.float32).reshape(RUNS, 3, 3)
+    np.testing.assert_array_equal(compiled_map(jnp.diag, squares), squares.diagonal(0, 1, 2))
 
 
 def test_smooth_functions_at_their_edges():

@@ -39,6 +39,10 @@ def _conversion(old: np.dtype, new: np.dtype) -> str:
     return "sext" if old.kind == "i" else "zext"
 
 
+def _is_scattered(offset: Value) -> bool:
+    return offset.varying and offset.first is None
+
+
 class LlvmCode(Code):
     """The function `kernel(pointers, tiles)`, with a pointer for each of `arguments()`."""
 
@@ -47,8 +51,10 @@ class LlvmCode(Code):
         self.width, self._input_count = width, inputs
         if width > 1:  # A loop's turn is already a vector's worth of work, and short code stays in the cache.
             self.unrolled, self.splits_chains = 40, True
+        else:
+            self.row_lengths = range(4, 65)
         # Without mask registers LLVM would pack and unpack the lanes' flags, so each is a word of equal bits.
-        self._flag = "i1" if mask_registers else "i32"
+        self._flag = "i1" if mask_registers or width == 1 else "i32"
         self.library: set[str] = set()  # The C functions that the code calls.
         self._lines: list[str] = []
         self._declared: set[str] = set()
@@ -138,14 +144,14 @@ class LlvmCode(Code):
             return value.text
         if value.dtype == BOOL and self._flag != "i1":
             return self._text(0 - value.to(np.int32), True)
-        if value.constant and value.dtype == np.float32:
+        if value.constant and value.dtype == np.float32 and not self.row_lengths:
             # From one table each is an operand in memory. LLVM would first fetch its address, and spread it.
             place = self._constants.setdefault(value.text, len(self._constants))
             vector = self._type(value.dtype, True)
             return self._emit(f"load {vector}, ptr getelementptr ({vector}, ptr @constants, i32 {place})")
         if value.constant is not None:
             return f"splat ({_scalar_type(value.dtype)} {value.text})"
-        key, vector = ("splat", value.text), self._type(value.dtype, True)
+        key, vector = ("splat", value.text, self.width), self._type(value.dtype, True)
         if key not in self.known:
             first = self._emit(
                 f"insertelement {vector} poison, {_scalar_type(value.dtype)} {value.text}, i32 0"
@@ -205,6 +211,30 @@ class LlvmCode(Code):
             return self._emit(self._call(result, name, arguments))
         return self._from_library(operation + "f" * (dtype.itemsize == 4), texts, dtype, varying)
 
+    @contextlib.contextmanager
+    def row(self, length: int) -> Iterator[Value]:
+        self.width = length
+        yield Value(self, self._lane_numbers(), INDEX, True, first=self.index(0))
+        self.width = 1
+
+    def _lane_numbers(self) -> str:
+        return f"<{', '.join(f'i32 {lane}' for lane in range(self.width))}>"
+
+    def reduced(self, kind: str, row: Value) -> Value:
+        dtype = row.dtype
+        if kind in ("max", "min"):
+            name = {"f": "f", "i": "s"}.get(dtype.kind, "u") + kind
+        else:
+            name = {"sum": "add", "prod": "mul"}.get(kind, kind)
+        suffix = f"v{self.width}i1" if dtype == BOOL else self._suffix(dtype, True)
+        arguments = [(self._type(dtype, True), self._text(row, True))]
+        call = self._call(_scalar_type(dtype), f"llvm.vector.reduce.{name}.{suffix}", arguments)
+        if dtype.kind != "f":
+            return Value(self, self._emit(call), dtype)
+        # Looking for NaN beside the chain of comparisons keeps that chain short.
+        extreme = Value(self, self._emit(call.replace("call", "call nnan", 1)), dtype)
+        return self.reduced("or", row.differs(row)).choose(np.nan, extreme)
+
     def _from_library(self, function: str, texts: list[str], dtype: np.dtype, varying: bool) -> str:
         self.library.add(function)
         scalar, vector, result = _scalar_type(dtype), self._type(dtype, True), "poison"
@@ -233,13 +263,13 @@ class LlvmCode(Code):
 
     def _address(self, storage: Storage, offset: Value) -> str:
         self._touched.add(storage)
-        if not offset.varying:
+        if not _is_scattered(offset):
+            first = offset if offset.first is None else offset.first
             return self._emit(
-                f"getelementptr inbounds {self._cell(storage)}, ptr %{storage.name}, i32 {offset.text}"
+                f"getelementptr inbounds {self._cell(storage)}, ptr %{storage.name}, i32 {first.text}"
             )
         if storage.varying:
-            lanes = ", ".join(f"i32 {lane}" for lane in range(self.width))
-            offset = offset * self.width + Value(self, f"<{lanes}>", offset.dtype, True)
+            offset = offset * self.width + Value(self, self._lane_numbers(), offset.dtype, True)
         cell = _scalar_type(self._in_memory(storage))
         return self._emit(f"getelementptr {cell}, ptr %{storage.name}, {self._typed(offset, True)}")
 
@@ -248,17 +278,14 @@ class LlvmCode(Code):
 
     def load(self, storage: Storage, offset: Value) -> Value:
         dtype, address = self._in_memory(storage), self._address(storage, offset)
-        if offset.varying:
-            vector, name = (
-                self._type(dtype, True),
-                f"llvm.masked.gather.{self._suffix(dtype, True)}.v{self.width}p0",
-            )
-            text = self._emit(
-                self._call(vector, name, [*self._by_lane(address), (vector, "zeroinitializer")])
-            )
+        varying = storage.varying or offset.varying
+        cell = self._type(dtype, varying)
+        if _is_scattered(offset):
+            name = f"llvm.masked.gather.{self._suffix(dtype, True)}.v{self.width}p0"
+            text = self._emit(self._call(cell, name, [*self._by_lane(address), (cell, "zeroinitializer")]))
         else:
-            text = self._emit(f"load {self._cell(storage)}, ptr {address}, align {self._alignment(storage)}")
-        value = Value(self, text, dtype, storage.varying or offset.varying)
+            text = self._emit(f"load {cell}, ptr {address}, align {self._alignment(storage)}")
+        value = Value(self, text, dtype, varying)
         if storage.dtype != BOOL:
             return value
         return value < 0 if dtype.itemsize == 4 else value.differs(0)
@@ -266,8 +293,9 @@ class LlvmCode(Code):
     def store(self, storage: Storage, offset: Value, value: Value) -> None:
         dtype, address = self._in_memory(storage), self._address(storage, offset)
         value = 0 - value.to(dtype) if storage.dtype == BOOL and dtype.itemsize == 4 else value.to(dtype)
-        cell, text = self._cell(storage), self._text(value, storage.varying)
-        if offset.varying:
+        varying = storage.varying or offset.varying
+        cell, text = self._type(dtype, varying), self._text(value, varying)
+        if _is_scattered(offset):
             name = f"llvm.masked.scatter.{self._suffix(value.dtype, True)}.v{self.width}p0"
             self._lines.append(self._call("void", name, [(cell, text), *self._by_lane(address)]))
         else:

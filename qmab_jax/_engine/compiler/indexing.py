@@ -112,7 +112,7 @@ def _concatenate(code: Code, step: Step, *parts: Tensor) -> Tensor:
         assert value is not None
         return value
 
-    return Tensor(code, step.outputs[0].shape, entry, parts, work=1)
+    return Tensor(code, step.outputs[0].shape, entry, parts, work=1, singly=axis == len(parts[0].shape) - 1)
 
 
 def _window(shape: Sequence[int], sizes: Sequence[int], starts: dict[int, Value]) -> tuple[list[Any], Any]:
@@ -145,7 +145,7 @@ def _dynamic_slice(code: Code, step: Step, source: Tensor, *starts: Tensor) -> T
 
 def _dynamic_update(code: Code, step: Step, target: Buffer, update: Tensor, *starts: Tensor) -> None:
     corner = _corner(target, update.shape, starts)
-    for index in every_index(code, update.shape, update.work + 8):
+    for index in every_index(code, update.shape, update.work + 8, not update.singly):
         target.put(tuple(map(operator.add, corner, index)), update.at(index))
 
 
@@ -189,7 +189,9 @@ def _scatter(code: Code, step: Step, target: Buffer, indices: Tensor, updates: T
     sizes = [1] * len(target.shape)
     for axis, window_axis in zip(_kept_axes(target, numbers[1], numbers[3]), numbers[0], strict=True):
         sizes[axis] = updates.shape[window_axis]
-    for index in every_index(code, updates.shape, updates.work + indices.work + 20):
+    is_row = len(updates.shape) - 1 in numbers[0] and len(sizes) - 1 not in (*numbers[1], *numbers[3])
+    by_rows = is_row and not updates.singly
+    for index in every_index(code, updates.shape, updates.work + indices.work + 20, by_rows):
         place, inside = _locate(target, indices, sizes, numbers, index)
         where = None if step.params["mode"] == lax.GatherScatterMode.CLIP else inside
         target.put(place, updates.at(index), where, combine)

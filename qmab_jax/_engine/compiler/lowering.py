@@ -210,7 +210,8 @@ class _Walk:
         if len(step.outputs) == 1:
             return [Tensor(code, first.shape, entry, sources, work, aligned=True)]
         results = [new_buffer(code, var.shape, var.dtype, var in self._varying) for var in step.outputs]
-        for index in every_index(code, first.shape, work + sum(source.work for source in sources)):
+        by_rows = not any(source.singly for source in sources)
+        for index in every_index(code, first.shape, work + sum(source.work for source in sources), by_rows):
             for result, value in zip(results, entry(index), strict=True):
                 result.put(index, value)
         return results

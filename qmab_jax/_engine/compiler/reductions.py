@@ -83,9 +83,19 @@ def _along(
         first = [finish(term_at(0))] if keeps_order else term_at(0)
         return finish(_in_turn(code, combine, term_at, first, range(1, length), varying))
 
-    return Tensor(
-        code, shape[:axis] + shape[axis + 1 :], entry, sources, work * (length if written_out else 20)
-    )
+    rest = shape[:axis] + shape[axis + 1 :]
+    return Tensor(code, rest, entry, sources, work * (length if written_out else 20), singly=not written_out)
+
+
+def _of_rows(source: Tensor, kind: str) -> Tensor:
+    """Reduce the last axis, each row as one vector."""
+    code = source.code
+
+    def entry(index: Index) -> Value:
+        with code.row(source.shape[-1]) as places:
+            return code.reduced(kind, source.at((*index, places)))
+
+    return Tensor(code, source.shape[:-1], entry, [source], source.work + 8, singly=True)
 
 
 def _neutral(kind: str, dtype: np.dtype) -> Any:
@@ -105,7 +115,12 @@ def _reduce(code: Code, step: Step, varying: bool, source: Tensor) -> Tensor:
     kind, dtype = step.name.removeprefix("reduce_"), step.outputs[0].dtype
     if 0 in source.shape:
         return _of_nothing(code, step)
+    keeps_order = dtype.kind == "f" and kind in ("sum", "prod")
     for axis in sorted(step.params["axes"], reverse=True):
+        is_row = axis == len(source.shape) - 1 and source.shape[axis] in code.row_lengths
+        if is_row and not (keeps_order or source.singly):
+            source = _of_rows(source, kind)
+            continue
         source = _along(
             [source],
             source.shape,
@@ -113,7 +128,7 @@ def _reduce(code: Code, step: Step, varying: bool, source: Tensor) -> Tensor:
             varying,
             lambda index, source=source: [source.at(index)],  # type: ignore[misc]
             lambda first, second: [_COMBINED[kind](first[0], second[0])],
-            keeps_order=dtype.kind == "f" and kind in ("sum", "prod"),
+            keeps_order=keeps_order,
             start=code.number(0, dtype) if kind == "sum" and dtype.kind != "f" else None,
         )
     return source

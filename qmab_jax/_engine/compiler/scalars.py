@@ -1,7 +1,7 @@
 """The few operations on single numbers that a back end must print, and the code that is made of them.
 
 A value is *varying* if it holds a number for each of the runs that share a vector register, and *uniform* if
-they all have the same. Where a thread plays one run, every value is uniform.
+they all have the same. Where a thread plays one run, a vector may hold a row of one of its arrays instead.
 """
 
 import contextlib
@@ -38,6 +38,7 @@ class Value:
     dtype: np.dtype
     varying: bool = False
     constant: Any = None
+    first: "Value | None" = None  # Set if its lanes count up from this index.
 
     __array_ufunc__ = None  # So that a NumPy number on the left leaves the operation to us.
     __add__, __radd__ = _binary("add"), _binary("add", True)
@@ -97,6 +98,7 @@ class Code(ABC):
     """Collects statements, and spares those that repeat an earlier one or have a constant result."""
 
     width = 1  # How many runs a varying value holds.
+    row_lengths = range(0)  # The rows of one run that are worked on as a vector.
     unrolled = 400  # A loop of up to this many operations in all is written out.
     splits_chains = False  # Whether a costly step ends its loop, so that a core can overlap several turns.
     extras: tuple[str, ...] = ()  # Those of float32 `maximum`, `minimum` and `saturate_i32` that it prints.
@@ -128,6 +130,14 @@ class Code(ABC):
     @abstractmethod
     def print_if(self, condition: Value) -> contextlib.AbstractContextManager[None]: ...
 
+    def row(self, length: int) -> contextlib.AbstractContextManager[Value]:
+        """An index for every place of a row at once. Meanwhile a varying value holds such a row."""
+        raise NotImplementedError
+
+    def reduced(self, kind: str, row: Value) -> Value:
+        """A row's sum, max, and so on, as a uniform value."""
+        raise NotImplementedError
+
     def number(self, number: Any, dtype: Any) -> Value:
         constant: Any = np.asarray(number).astype(dtype)[()]
         return Value(self, self.literal(constant), constant.dtype, constant=constant)
@@ -145,6 +155,10 @@ class Code(ABC):
         if key not in self.known:
             varying = operation != "any" and any(operand.varying for operand in operands)
             self.known[key] = Value(self, self.compute(operation, operands, dtype, varying), dtype, varying)
+            if operation == "add":
+                for places, offset in (operands, operands[::-1]):
+                    if places.first is not None and not offset.varying:
+                        self.known[key].first = places.first + offset
         return self.known[key]
 
     def _folded(self, operation: str, first: Value, second: Value) -> Value | None:

@@ -29,9 +29,14 @@ class Tensor:
         sources: Sequence["Tensor"] = (),
         work: int = 0,
         aligned: bool = False,
+        singly: bool = False,
     ) -> None:
-        """`aligned` says that an entry needs only the same entry of those `sources` that have its shape."""
+        """`aligned` says that an entry needs only the same entry of those `sources` that have its shape.
+
+        `singly` says that its entries cannot be had a row at a time.
+        """
         self.code, self.shape, self._entry = code, shape, entry
+        self.singly: bool = singly or any(source.singly for source in sources)
         self.parts: dict[Tensor, int] = {self: work} if work else {}
         self.reads: dict[Storage, bool] = {}  # For each storage, whether only at the entry's own place.
         for source in sources:
@@ -87,7 +92,7 @@ class Buffer(Tensor):
             code.store(storage, code.index(flat_index(place, self.shape)), value)
 
     def fill(self, source: Tensor) -> "Buffer":
-        for index in every_index(self.code, self.shape, source.work + 1):
+        for index in every_index(self.code, self.shape, source.work + 1, not source.singly):
             self.put(index, source.at(index))
         return self
 
@@ -102,7 +107,9 @@ class Buffer(Tensor):
         index = tuple(plain(at) if size > 1 else 0 for at, size in zip(index, self.shape, strict=True))
         code, certain = self.code, self.code.number(True, bool)
         tried = [
-            axis for axis, at in enumerate(index) if isinstance(at, Value) and (at.varying or code.selects)
+            axis
+            for axis, at in enumerate(index)
+            if isinstance(at, Value) and at.first is None and (at.varying or code.selects)
         ]
         if math.prod(self.shape[axis] for axis in tried) > most:
             tried = []
@@ -132,9 +139,17 @@ def flat_index(index: Index, shape: Sequence[int]) -> int | Value:
     return plain(unknown + known)
 
 
-def every_index(code: Code, shape: Sequence[int], work: int) -> Iterator[Index]:
-    """Loops over a shape. The inner ones are written out as far as that stays short."""
+def every_index(code: Code, shape: Sequence[int], work: int, by_rows: bool = False) -> Iterator[Index]:
+    """Loops over a shape. The inner ones are written out as far as that stays short.
+
+    `by_rows` allows the last axis to be one vector.
+    """
     if 0 in shape:
+        return
+    if by_rows and shape and shape[-1] in code.row_lengths:
+        for outer in every_index(code, shape[:-1], work):
+            with code.row(shape[-1]) as places:
+                yield *outer, places
         return
     if not shape:
         yield ()
