@@ -1,5 +1,7 @@
 # Each target makes its own virtual environment, and refreshes it when pyproject.toml changes.
 PYTHON ?= python3
+# The commit that `make bench` compares with.
+RELEASE ?= 199339d
 
 .PHONY: run test lint bench clean
 
@@ -17,6 +19,7 @@ lint: .venv-test/ready
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks.speed $(ARGS)
 	$(if $(ARGS),,.venv-bench/bin/python -m benchmarks.growth)
+	$(if $(ARGS),,.venv-bench/bin/python -m benchmarks.earlier $(RELEASE))
 
 clean:
 	rm -rf .venv-run .venv-test .venv-bench .venv-smpybandits
