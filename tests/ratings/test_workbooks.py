@@ -31,12 +31,13 @@ def ods():
     return saved.getvalue()
 
 
-def xls():
+def xls(edit=lambda sheet: None):
     book, saved = xlwt.Workbook(), io.BytesIO()
     sheet = book.add_sheet("data")
     for number, row in enumerate(ROWS):
         for at, cell in enumerate(row):
             sheet.write(number, at, cell)
+    edit(sheet)
     book.save(saved)
     return saved.getvalue()
 
@@ -53,6 +54,10 @@ def far_format():
     return workbook(lambda sheet: setattr(sheet.cell(100_000, 16_384), "font", Font(bold=True)), data=ROWS)
 
 
+def far_format_in_xls():
+    return xls(lambda sheet: sheet.write(65_535, 255, None, xlwt.easyxf("font: bold on")))
+
+
 def escaped_line_end():
     return workbook(data=[*ROWS[:-1], ["b_x000D_\n", 2]])
 
@@ -64,7 +69,8 @@ def ods_with_empty_rows_to_the_end():
 
 
 @pytest.mark.parametrize(
-    "form", [ods, xls, strict, far_format, escaped_line_end, ods_with_empty_rows_to_the_end]
+    "form",
+    [ods, xls, strict, far_format, far_format_in_xls, escaped_line_end, ods_with_empty_rows_to_the_end],
 )
 def test_every_workbook_reads_alike(read, form):
     ratings = read(form())
@@ -113,6 +119,21 @@ def test_a_stray_value_far_out_is_refused_before_it_fills_the_memory(read):
     ):
         with pytest.raises(ValueError, match=r"column 1,001 and row 50,006.* empty cells"):
             read(content)
+
+
+@pytest.mark.parametrize("value", [1, 0.1234567891, "x", True, xlwt.Formula("1+1")])
+def test_a_stray_value_far_out_in_xls_is_refused(read, value):
+    with pytest.raises(ValueError, match=r"sheet number 1 .* column 256 and row 65,536.* empty cells"):
+        read(xls(lambda sheet: sheet.write(65_535, 255, value)))
+
+
+def test_the_empty_cells_of_all_sheets_count_together(read):
+    def stray(sheet):
+        for one in sheet.parent:
+            one.cell(6_000, 1_000, "x")
+
+    with pytest.raises(ValueError, match=r"column 1,000 and row 6,000.* empty cells"):
+        read(workbook(stray, spring=ROWS, autumn=ROWS))
 
 
 def test_the_marker_of_an_open_workbook_points_to_the_workbook(tmp_path, monkeypatch):

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from xml.etree import ElementTree
 from xml.sax.saxutils import unescape
 
-from ..labels import quote
 from ..limits import MAX_EMPTY_SHEET_CELLS
 from ..table import UNSAVED_FORMULA
 
@@ -27,6 +26,13 @@ _ODS_HIDDEN_ROW = re.compile(rb'<table:table-row ([^<>]*table:visibility="(?:fil
 _ODS_ROW_REPEATS = re.compile(rb'number-rows-repeated="(\d{1,9})"')
 _ODS_CELL_REPEATS = re.compile(rb'number-columns-repeated="(\d{1,9})"')
 _ODS_VALUE = b"office:value-type"
+# A record of xls starts with its type and its length. A cell's goes on with its row and its column.
+_XLS_DIMENSIONS = re.compile(rb"\x00\x02\x0e\x00..\0\0(..[\0\x01]\0).\0(.[\0\x01])\0\0", re.DOTALL)
+_XLS_VALUE = re.compile(
+    rb"(?:\x03\x02\x0e|\x7e\x02\x0a|\xfd\x00\x0a|\x05\x02\x08|\xbd\x00.|\x06\x00[\x17-\xff])\0(..)(.)\0",
+    re.DOTALL,
+)  # NUMBER, RK, LABELSST, BOOLERR, MULRK and FORMULA.
+_XLS_LEAST_VALUE_BYTES = 6
 
 
 @dataclass
@@ -39,14 +45,21 @@ class Marks:
     last_column: int = 0
     filled: int = 0
 
-    def check_extent(self, title: str) -> None:
-        """Refuse a sheet with a cell so far out that the empty ones before it would fill the memory."""
-        if self.last_row * self.last_column - 10 * self.filled > MAX_EMPTY_SHEET_CELLS:
-            raise ValueError(
-                f"the sheet {quote(title)} has values out to column {self.last_column:,} and row "
-                f"{self.last_row:,}, which passes the limit of {MAX_EMPTY_SHEET_CELLS:,} empty cells. "
-                "Clear the stray cells."
-            )
+    @property
+    def empty(self) -> int:
+        """The empty cells that calamine would hold, beyond those that any sparse table has."""
+        return max(self.last_row * self.last_column - 10 * self.filled, 0)
+
+
+def check_extent(sheets: dict[str, Marks], copies: int = 1) -> None:
+    """Refuse values so far out that the empty cells before them would fill the memory."""
+    limit = MAX_EMPTY_SHEET_CELLS // copies
+    if sum(marks.empty for marks in sheets.values()) > limit:
+        name, marks = max(sheets.items(), key=lambda sheet: sheet[1].empty)
+        raise ValueError(
+            f"the sheet {name} has values out to column {marks.last_column:,} and row {marks.last_row:,}, "
+            f"so the workbook passes the limit of {limit:,} empty cells. Clear the stray cells."
+        )
 
 
 def sheet_marks(data: bytes, title: str) -> Marks:
@@ -99,6 +112,28 @@ def _position(letters: bytes) -> int:
     (0, 16383)
     """
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
+
+
+def xls_extents(data: bytes) -> list[Marks]:
+    """How far the values reach in each sheet of an xls file, in order."""
+    if data.startswith(b"PK"):
+        return []
+    _, *parts = _XLS_DIMENSIONS.split(data)
+    found = []
+    for height, width, records in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        marks = Marks(filled=len(records) // _XLS_LEAST_VALUE_BYTES)
+        marks.last_row, marks.last_column = rows, columns = _integer(height), _integer(width)
+        if marks.empty:  # The stated size takes in cells that are only formatted.
+            places = ((_integer(one[1]), _integer(one[2])) for one in _XLS_VALUE.finditer(records))
+            # The pattern may also match by chance.
+            inside = [(row + 1, column + 1) for row, column in places if row < rows and column < columns]
+            marks.last_row, marks.last_column = map(max, zip((0, 0), *inside, strict=True))
+        found.append(marks)
+    return found
+
+
+def _integer(digits: bytes) -> int:
+    return int.from_bytes(digits, "little")
 
 
 def ods_marks(data: bytes) -> dict[str, Marks]:

@@ -9,7 +9,7 @@ from typing import Any
 from ..labels import as_text, fold, listing, quote
 from ..options import option
 from ..table import Row, Sheet
-from .workbook_marks import Marks, ods_marks, sheet_marks
+from .workbook_marks import Marks, check_extent, ods_marks, sheet_marks, xls_extents
 
 
 def worksheets(data: bytes, wanted: str | int | None) -> list[Sheet]:
@@ -18,8 +18,9 @@ def worksheets(data: bytes, wanted: str | int | None) -> list[Sheet]:
 
     with _reading():
         known = ods_marks(data)
-    for title, marks in known.items():
-        marks.check_extent(title)  # All the sheets of an ods are loaded on opening it.
+    # All the sheets of an ods or an xls are loaded on opening it, and those of an xls are then copied.
+    check_extent({quote(title): marks for title, marks in known.items()})
+    check_extent({f"number {at}": marks for at, marks in enumerate(xls_extents(data), start=1)}, copies=2)
     with _reading():
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     grids = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -27,11 +28,11 @@ def worksheets(data: bytes, wanted: str | int | None) -> list[Sheet]:
         titles = [sheet.name for sheet in grids if sheet.visible == SheetVisibleEnum.Visible]
     else:
         titles = [_title(as_text(wanted), [sheet.name for sheet in grids])]
+    with _reading():
+        chosen = {title: known.get(title) or sheet_marks(data, title) for title in titles}
+    check_extent({quote(title): marks for title, marks in chosen.items()})
     sheets = []
-    for title in titles:
-        with _reading():
-            marks = known.get(title) or sheet_marks(data, title)
-        marks.check_extent(title)
+    for title, marks in chosen.items():
         with _reading():
             cells = book.get_sheet_by_name(title)
         sheets.append(Sheet(partial(_rows, cells, marks), title=title, cautions=_cautions(marks)))
