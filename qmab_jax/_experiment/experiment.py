@@ -28,7 +28,7 @@ from .log import Log, require_log
 from .outcomes import Arms, Outcomes
 from .rounding import Rounding
 from .setup import Setup, require_storable
-from .tickets import Status, Ticket, one_or_several, pairs_of, ticket_id
+from .tickets import Issuer, Status, Ticket, issued_by, issuer_of, one_or_several, pairs_of, ticket_id
 
 _NOT_GIVEN: Any = object()
 
@@ -107,7 +107,7 @@ class Experiment:
                 np.random.default_rng([self._setup.seed, self._ledger.issued]).shuffle(arms)
             issued = [(ticket, self.arms[arm]) for ticket, arm in enumerate(arms, self._ledger.issued + 1)]
             self._commit("ask", issued)
-            return [Ticket(*ticket) for ticket in issued]
+            return [issued_by(self._issuer, *ticket) for ticket in issued]
 
     def tell(self, ticket: Any, outcome: Any = _NOT_GIVEN) -> None:
         """Record `tell(ticket, outcome)`, or a batch: a mapping from tickets to outcomes, or such pairs.
@@ -162,7 +162,7 @@ class Experiment:
                 counted=dict(zip(self.arms, ledger.counted, strict=True)),
                 held=len(ledger.held),
                 cancelled=len(ledger.cancelled),
-                open=[Ticket(ticket, self.arms[arm]) for ticket, arm in ledger.open.items()],
+                open=[issued_by(self._issuer, ticket, self.arms[arm]) for ticket, arm in ledger.open.items()],
                 answer=answer,
             )
 
@@ -224,6 +224,8 @@ class Experiment:
         self._ledger = Ledger(self._history, len(setup.arms))
         self._rounding = Rounding(self._history, setup.scale)
         self._lock = threading.RLock()
+        self._issuer = Issuer(setup.digest(), object())
+        self._inherited = 0  # The tickets that were issued before the log was opened.
         self._log: Log | None = None
         self._refusal = ""
 
@@ -278,14 +280,28 @@ class Experiment:
         return findings_of_answers(self.arms, self.scale, *self._history.part(), question)
 
     def _require_own(self, tickets: Iterable[Any]) -> None:
+        from_twin = []
         for ticket in tickets:
-            if isinstance(ticket, Ticket) and 1 <= (number := ticket_id(ticket)) <= self._ledger.issued:
-                arm = self.arms[self._ledger.arm_of[number - 1]]
-                if ticket.arm != arm and str(ticket.arm) != str(arm):
-                    raise ValueError(
-                        f"ticket {number} is for {ticket.arm!r}, but here ticket {number} went to {arm!r}: "
-                        "it is from another experiment"
-                    )
+            if not (isinstance(ticket, Ticket) and 1 <= (number := ticket_id(ticket)) <= self._ledger.issued):
+                continue
+            arm, issuer = self.arms[self._ledger.arm_of[number - 1]], issuer_of(ticket) or self._issuer
+            if ticket.arm != arm and str(ticket.arm) != str(arm):
+                raise ValueError(
+                    f"ticket {number} is for {ticket.arm!r}, but here ticket {number} went to {arm!r}: "
+                    "it is from another experiment"
+                )
+            if issuer.setup != self._issuer.setup:
+                raise ValueError(
+                    f"ticket {number} is from another experiment. If it is meant for this one, give its id"
+                )
+            if issuer.session is not self._issuer.session and number > self._inherited:
+                from_twin.append(number)
+        if from_twin:  # Not refused: a program may run two copies of an experiment side by side.
+            warnings.warn(
+                f"ticket {from_twin[0]} is from another experiment that is set up alike, and is taken for "
+                "this one's. If that is meant, give its id.",
+                stacklevel=3,
+            )
 
     def _settle(self, to_write: bool = False) -> None:
         """Finish a call that was committed and then interrupted."""
@@ -328,3 +344,4 @@ class Experiment:
                 raise ValueError(f"{log.path}, line {number}: {error}") from None
         if not begun:
             raise ValueError(f"{log.path} is empty, and so not an experiment's log")
+        self._inherited = self._ledger.issued

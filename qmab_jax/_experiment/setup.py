@@ -1,5 +1,6 @@
 """What an experiment starts from, and its form in the first line of a log."""
 
+import hashlib
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
@@ -120,6 +121,11 @@ class Setup:
         names += ["good", "shared_raters"] if self.design else []
         asked = {name: getattr(source, name) for name in names if hasattr(source, name)}
         return asked | {"control": self.control.arm if self.control else None}
+
+    def digest(self) -> bytes:
+        """The same whenever one log is opened."""
+        traits = type(self.policy).__name__, self.arms.names, self.scale, self.seed, self.control
+        return hashlib.sha256(ascii(traits).encode()).digest()
 
     def header(self) -> dict[str, Any]:
         names, outcomes = self.arms.names, Outcomes(self.scale)

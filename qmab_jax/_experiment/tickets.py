@@ -2,17 +2,42 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._base import checks
 
 
+class Issuer(NamedTuple):
+    """An experiment: a digest of its setup, and a mark of the one object that ran it."""
+
+    setup: bytes
+    session: object
+
+
+class _Issued:
+    __slots__ = ("_issuer",)  # A slot, so that `vars` and `asdict` give only the id and the arm.
+
+
 @dataclass(frozen=True)
-class Ticket:
+class Ticket(_Issued):
     """A request for one sample of `arm`. Its `id` counts from 1."""
 
     id: int
     arm: Hashable
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+
+def issued_by(issuer: Issuer, number: int, arm: Hashable) -> Ticket:
+    ticket = Ticket(number, arm)
+    object.__setattr__(ticket, "_issuer", issuer)
+    return ticket
+
+
+def issuer_of(ticket: Ticket) -> Issuer | None:
+    """Unknown for a ticket that was built by hand, copied or unpickled."""
+    return getattr(ticket, "_issuer", None)
 
 
 @dataclass(frozen=True)

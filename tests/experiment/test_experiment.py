@@ -1,5 +1,6 @@
 """An experiment in memory: its answers, its starting point, and what it refuses."""
 
+import pickle
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -177,6 +178,43 @@ def test_a_ticket_from_another_experiment_is_refused():
         with pytest.raises(ValueError, match=r"for 'b', but here ticket 1 went to 'a'.*another experiment"):
             call()
     assert live.status().open == [own]
+
+
+@pytest.mark.parametrize(
+    "change", [{"seed": 1}, {"arms": ["a", "z"]}, {"policy": QPAC}, {"scale": qm.Ordinal(["poor", "good"])}]
+)
+def test_a_ticket_of_another_setup_is_refused_though_its_id_and_arm_agree(change):
+    setup = {"policy": QUCB, "arms": ARMS, "scale": SCALE}
+    live, other = qm.Experiment(**setup), qm.Experiment(**setup | change)
+    (own,), _ = live.ask(available=["a"]), other.ask(available=["a"])
+    (foreign,) = other.status().open
+    assert foreign == own
+    for call in (lambda: live.tell({foreign: "good"}), lambda: live.cancel(foreign)):
+        with pytest.raises(ValueError, match="ticket 1 is from another experiment"):
+            call()
+    assert live.status().open == [own]
+
+
+def test_a_ticket_of_a_twin_counts_with_a_warning():
+    live, twin = experiment(), experiment()
+    tickets = twin.ask()
+    assert live.ask() == tickets
+    with pytest.warns(UserWarning, match="ticket 1 is from another experiment that is set up alike"):
+        live.tell(tickets[0], "good")
+    assert live.status().open == []
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [qm.Ordinal(np.arange(3)), qm.Real(0, 2)])
+def test_a_ticket_outlives_a_reopening_and_a_pickle(tmp_path, scale):
+    arms = np.array(["a", "b"])
+    with qm.Experiment(QUCB, arms, scale, tmp_path / "log", seed=np.int64(3), control=arms[0]) as live:
+        first, second = live.ask(2)
+        live.add_arm("c")
+    assert vars(first) == {"id": 1, "arm": first.arm}
+    with qm.Experiment.open(tmp_path / "log") as live:
+        live.tell({first: 1, pickle.loads(pickle.dumps(second)): 2})
+        assert sum(live.status().counted.values()) == 2
 
 
 @pytest.mark.parametrize("batch", [1, 7, 50])
