@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .._base.arrays import entries, with_added
+from .._base.arrays import count_leading, entries, with_added
 from .._base.choice import by_arm, positions
 from .store import Store
 
@@ -35,7 +35,7 @@ class CountStore(Store):
         return self.values[0] + (self._per_pull(gained) if per_root is None else gained * per_root * per_root)
 
     def _order_statistic(self, rank: Array) -> Array:
-        return (self.at_most < jnp.atleast_1d(rank)[..., None, :]).sum(-2, dtype=np.int32)
+        return count_leading(self.at_most < jnp.atleast_1d(rank)[..., None, :])
 
     def _count_below(self, x: Array) -> Array:
         if x.ndim == 0 and x.dtype.kind == "i" and len(self.at_most):

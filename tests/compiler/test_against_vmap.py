@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from jax import lax
 
+from qmab_jax._base.arrays import count_leading
 from qmab_jax._engine.backends.native import Native
 
 from .programs import random_arrays, random_program
@@ -61,6 +62,18 @@ def test_rows_of_one_run_give_what_tiles_give(length):
     given = x.astype(np.float32), rng.choice(EXTREME, shape)
     for alone, tiled in zip(*(compiled_map(of_row, *given, backend=Native(n)) for n in (1, 8)), strict=True):
         np.testing.assert_array_equal(alone, tiled)
+
+
+@pytest.mark.parametrize("levels", [0, 1, 9, 70])
+def test_the_greatest_of_leading_counts(levels):
+    def greatest(counts):
+        found = count_leading(np.arange(levels)[:, None] < counts)
+        return found.max(), found.min(), found
+
+    counts = np.random.default_rng(levels).integers(0, levels + 1, (RUNS, 4), np.int32)
+    for width in (1, 8):
+        found = compiled_map(greatest, counts, backend=Native(width))
+        chex.assert_trees_all_equal(found, (counts.max(1), counts.min(1), counts))
 
 
 def test_a_loop_may_leave_each_array_in_the_others_place():

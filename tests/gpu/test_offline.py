@@ -18,7 +18,7 @@ def test_every_kernel_assembles(name, size):
         assert offline.assemble(task).cubin.startswith(b"\x7fELF")
 
 
-@pytest.mark.parametrize(("name", "most"), [("QUCB", 1_000), ("UCB1", 600), ("QPAC", 3_000)])
+@pytest.mark.parametrize(("name", "most"), [("QUCB", 800), ("UCB1", 600), ("QPAC", 3_000)])
 def test_ten_arms_and_ten_levels_stay_in_registers(name, most):
     kernel = offline.assemble(example_tasks(name, Fused(0))[1])
     assert (kernel.spilt_bytes, kernel.stack_bytes) == (0, 0)

@@ -80,6 +80,11 @@ def _long_sum(equation: Any, array: Array) -> Array:
     return array
 
 
+def most_leading(flags: Array) -> Array:
+    """`count_leading(flags).max()`."""
+    return len(flags) - (~flags).all(1).sum(dtype=np.int32)
+
+
 def _sorted(
     arrays: Sequence[Array], keys: Sequence[Array], axis: int, descending: bool = False
 ) -> list[Array]:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
-from .expansions import NoRule, expansion_of
+from .expansions import NoRule, expansion_of, most_leading
 
 _CALLS = {"jit", "closed_call", "core_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2"}
 _CALLS |= {"custom_vmap_call"}
@@ -119,9 +119,15 @@ class _Flattener:
         if name == "jit" and params["name"] in _KNOWN_CALLS:
             name, params = _KNOWN_CALLS[params["name"]], {}
         if name in _CALLS:
-            return self.inline(
+            results = self.inline(
                 next(params[key] for key in ("jaxpr", "call_jaxpr", "call") if key in params), inputs
             )
+            if params.get("name") == "count_leading" and len(inputs[0].shape) == 2:
+                self._seen["leading", results[0]] = inputs[0]
+            return results
+        if name == "reduce_max" and params["axes"] and (flags := self._seen.get(("leading", inputs[0]))):
+            shape = jax.ShapeDtypeStruct(flags.shape, flags.dtype)
+            return self.inline(jax.make_jaxpr(most_leading)(shape), [flags])
         if name in _IDENTITIES:
             return inputs
         if expansion := expansion_of(equation):

@@ -116,6 +116,8 @@ def _reduce(code: Code, step: Step, varying: bool, source: Tensor) -> Tensor:
     if 0 in source.shape:
         return _of_nothing(code, step)
     keeps_order = dtype.kind == "f" and kind in ("sum", "prod")
+    # In a chain, one instruction compares and combines.
+    chains = dtype.kind == "b" or (kind == "sum" and not keeps_order)
     for axis in sorted(step.params["axes"], reverse=True):
         is_row = axis == len(source.shape) - 1 and source.shape[axis] in code.row_lengths
         if is_row and not (keeps_order or source.singly):
@@ -129,7 +131,7 @@ def _reduce(code: Code, step: Step, varying: bool, source: Tensor) -> Tensor:
             lambda index, source=source: [source.at(index)],  # type: ignore[misc]
             lambda first, second: [_COMBINED[kind](first[0], second[0])],
             keeps_order=keeps_order,
-            start=code.number(0, dtype) if kind == "sum" and dtype.kind != "f" else None,
+            start=code.number(_neutral(kind, dtype), dtype) if chains else None,
         )
     return source
 
