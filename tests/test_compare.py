@@ -49,7 +49,8 @@ def test_the_built_in_trial_as_json_agrees_with_its_saved_datasets(compare):
 
     scores = {score["name"]: score for score in report["policies"]}
     assert scores["QuantileIMED"]["regret"] < scores["QUCB"]["regret"]
-    assert {"QUCB", "QuantileThompson", "FractionalMoments", "UCB1", "QPAC", "QLUCB"} <= set(scores)
+    released = ["QUCB", "QuantileThompson", "FractionalMoments", "UCB1", "QPAC", "QLUCB", "ThriftyQLUCB"]
+    assert list(scores)[:7] == released
     # A pull of the control arm loses 28/55 − 4/52 top ratings.
     regret = qm.load("qmab-out/UCB1.nc").pulls.values[:, -1, 0] * (28 / 55 - 4 / 52)
     margin = 2.1314 * regret.std(ddof=1) / 4  # Student's t with 15 degrees of freedom.

@@ -8,15 +8,16 @@ from .._base import checks
 from .._policies.registry import POLICIES
 from .._protocol.policy import Policy
 
+# A new name goes last, since programs may take the JSON's policies by position.
 DEFAULT_NAMES = (
     "QUCB",
-    "QuantileIMED",
     "QuantileThompson",
     "FractionalMoments",
     "UCB1",
     "QPAC",
     "QLUCB",
     "ThriftyQLUCB",
+    "QuantileIMED",
 )
 # The baselines' own settings. Their `epsilon` is no tolerance.
 _OWN_SETTINGS: dict[str, dict[str, Any]] = {
