@@ -69,6 +69,8 @@ def _require_the_same_runs(first: xr.Dataset, second: xr.Dataset) -> None:
             raise ValueError(
                 f"the two results must have the same values of {axis}; select the common ones with .sel"
             )
+    if "curve_share" in first:  # A table beside a curve only repeats it, and a grid of problems has none.
+        first, second = (one.drop_vars("quantile_table", errors="ignore") for one in (first, second))
     for name in _TRUTH:
         if (name in first) != (name in second) or (name in first and not _agree(first[name], second[name])):
             raise ValueError("the two results must come from the same problems, and their arms differ")

@@ -47,6 +47,7 @@ RESERVED_NAMES = {
 }
 RESERVED_NAMES |= {field.name for kind in KINDS for field in dataclasses.fields(kind)}
 _LONGEST_TEXT = 1000
+_TABLE_POINTS = 2**16
 
 
 def format_version(names: Collection[Hashable]) -> int:
@@ -108,6 +109,14 @@ def truth_variables(bandit: Bandit, runs: int, truth: Truth | None = None) -> xr
     return xr.Dataset(variables, coordinates)
 
 
+def with_quantile_table(result: xr.Dataset) -> xr.Dataset:
+    """Programs read this variable from a result on `Continuous` arms. The metrics use the curve."""
+    middles = (np.arange(_TABLE_POINTS) + 0.5) / _TABLE_POINTS
+    curves = zip(result.curve_share.values, result.curve_value.values, strict=True)
+    table = np.array([np.interp(middles, *curve) for curve in curves])
+    return result.assign(quantile_table=(own_axes("quantile_table"), table))
+
+
 def check_axis_names(axes: Collection[str], taken: Collection[Hashable] = ()) -> None:
     for name in {*TAKEN_NAMES, *taken}.intersection(axes):
         raise ValueError(f"a grid axis cannot be called {name!r}, which results already use")
@@ -153,7 +162,7 @@ def from_truth(result: xr.Dataset, function: Callable[[Truth], np.ndarray]) -> x
     """A value for each arm, computed from the distributions that a result carries."""
     if "has_arm" in result:
         return _from_unlike_problems(result, function)
-    for kind in KINDS:
+    for kind in reversed(KINDS):  # A curve is finer than the table beside it.
         names = [field.name for field in dataclasses.fields(kind)]
         if all(name in result for name in names):
             return xr.apply_ufunc(

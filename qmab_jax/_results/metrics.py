@@ -82,8 +82,9 @@ def _by_goal(result: xr.Dataset, variable: str) -> xr.DataArray:
         raise ValueError("this metric judges a final answer, so it needs a result of identify")
     if variable not in checked(result):
         raise ValueError(
-            f"the result holds no scores by a goal: give {result.attrs.get('policy', 'the policy')} a "
-            "property `goal` and run it again, or use a metric such as quantile_regret"
+            "the result holds no scores by a goal, which the first release did not save: give "
+            f"{result.attrs.get('policy', 'the policy')} a property `goal` if it has none and run it again, "
+            "or use a metric such as quantile_regret"
         )
     if GAP in result and result[GAP].isnull().any():
         raise NoMeanError(

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from .._bandits.base import Bandit, require_bandit
+from .._bandits.inverse_cdfs import Continuous
 from .._bandits.truth import alike
 from .._base import checks
 from .._engine.conditions import Conditions
@@ -15,7 +16,7 @@ from .._engine.steps import check_pulls, recorded_steps
 from .._engine.watching import Observers
 from .._policies.grid import Grid, ProblemGrid, as_grid, is_axis, points
 from .._protocol.policy import Policy
-from .datasets import RESERVED_NAMES, as_scalar, check_axis_names, truth_variables
+from .datasets import RESERVED_NAMES, as_scalar, check_axis_names, truth_variables, with_quantile_table
 from .playing import plan_jobs, played, progress_of, require_room
 from .scores import GAP, truth_of_runs
 from .stacking import require_stackable, stacked, with_the_same_arms
@@ -189,6 +190,8 @@ def _every_point(
                 else parts[0]
             )
     result = stacked(with_the_same_arms(results), problem_axes) if problem_axes else results[0]
+    if not problem_axes and isinstance(problems.bandits[0], Continuous):
+        result = with_quantile_table(result)
     used = {*result.variables, *result.dims, *taken}
     fixed = {
         f"problem_{name}" if name in used else name: as_scalar(value)

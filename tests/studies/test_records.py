@@ -208,3 +208,12 @@ def test_a_file_of_format_version_2_still_loads_and_scores():
     for arms in (2, 3):
         lost = medians[:, :arms].max(1) - medians[np.arange(12), result.chosen.sel(arms=arms).values]
         np.testing.assert_allclose(qm.value_regret(result).sel(arms=arms, step=12), lost.sum(1))
+
+
+def test_continuous_arms_keep_their_table_of_quantiles_and_are_judged_by_their_curves():
+    result = qm.simulate(QUCB, qm.Continuous([lambda u: u, lambda u: u**2]), horizon=20, runs=2, delay=[0, 1])
+    middles = (np.arange(2**16) + 0.5) / 2**16
+    assert result.quantile_table.dims == ("arm", "point")
+    np.testing.assert_allclose(result.quantile_table, [middles, middles**2], atol=1e-7)
+    assert qm.quantile_regret(result).equals(qm.quantile_regret(result.drop_vars("quantile_table")))
+    assert (qm.paired_difference(result, result.drop_vars("quantile_table"))["mean"] == 0).all()
