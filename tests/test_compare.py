@@ -12,8 +12,8 @@ from qmab_jax._cli.app import main
 from qmab_jax._cli.compare_text import saving_sentence
 from qmab_jax._compare import contest, lineup, picture, workload
 from qmab_jax._policies.registry import POLICIES
+from tests.published import DATA, published
 
-DATA = Path(__file__).resolve().parents[1] / "../shared/data"
 BRIEFLY = ["--horizon", "500", "--runs", "16"]
 
 
@@ -194,7 +194,7 @@ PUBLISHED = {
 }
 
 
-@pytest.mark.skipif(not DATA.is_dir(), reason="the published rating files are absent")
+@published
 @pytest.mark.usefixtures("no_files")
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_published_files_give_their_counts_and_best_sets(compare, name):

@@ -2,13 +2,12 @@
 
 import csv
 import json
-from pathlib import Path
 
 import pytest
 
 from qmab_jax._cli.app import main
+from tests.published import DATA, published
 
-DATA = Path(__file__).resolve().parents[1] / "../shared/data"
 STREPTOMYCIN = "streptomycin.csv", "--arm", "arm", "--outcome", "rad_num"
 ARTHRITIS = "arthritis.csv", "--arm", "Treatment", "--outcome", "Improved", "--levels", "None,Some,Marked"
 HOUSING = "housing.csv", "--arm", "Type", "--outcome", "Sat", "--count", "Freq", "--levels", "Low,Medium,High"
@@ -17,7 +16,6 @@ LICORICE = (
     *("--levels", "10,9,8,7,6,5,4,3,2,1,0"),
 )
 FOOD = "food-world-cup.csv", "--wide", "Please rate*"
-published = pytest.mark.skipif(not DATA.is_dir(), reason="the published rating files are absent")
 
 CLEAN = "variant,rating\n" + "new,good\n" * 20 + "new,fair\nold,bad\n" * 3 + "old,fair\n" * 15
 

@@ -1,14 +1,12 @@
 """Published rating files, where they lie beside the repository."""
 
-from pathlib import Path
 
-import pytest
 
 from qmab_jax._ratings import read_ratings
+from tests.published import DATA, published
 from tests.ratings.tables import table
 
-DATA = Path(__file__).resolve().parents[2] / "../shared/data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the published rating files are absent")
+pytestmark = published
 
 
 def test_streptomycin():
