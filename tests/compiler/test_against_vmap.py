@@ -163,6 +163,15 @@ def test_a_long_sum_keeps_its_precision():
         np.testing.assert_allclose(ours[0], exact, rtol=3e-5)
 
 
+def test_functions_that_newer_versions_of_jax_make_one_operation():
+    def of_row(x):
+        found = jnp.searchsorted(x, 0.5), jnp.nonzero(x > 0.5, size=2), jnp.einsum("i,j", x, x)
+        return *found, jnp.polyval(x, x), jax.scipy.special.ndtr(x), jax.nn.relu(x - 0.5)
+
+    rows = np.sort(np.random.default_rng(0).random((RUNS, 5), np.float32))
+    chex.assert_trees_all_close(compiled_map(of_row, rows), jax.vmap(of_row)(rows), rtol=1e-5)
+
+
 def test_a_diagonal():
     squares = np.arange(RUNS * 9, dtype=np.float32).reshape(RUNS, 3, 3)
     np.testing.assert_array_equal(compiled_map(jnp.diag, squares), squares.diagonal(0, 1, 2))

@@ -1,7 +1,5 @@
 """Published rating files, where they lie beside the repository."""
 
-
-
 from qmab_jax._ratings import read_ratings
 from tests.published import DATA, published
 from tests.ratings.tables import table

@@ -176,7 +176,8 @@ def _seed(equation: Any, seeds: Array) -> Array:
 
 def _gamma(equation: Any, keys: Array, shapes: Array) -> Array:
     """Only JAX's own sampler gives JAX's draws. If a later version hides it, the policy goes through XLA."""
-    sampler = getattr(sys.modules[jax.random.gamma.__module__], "_gamma_impl", None)
+    private = vars(sys.modules[jax.random.gamma.__module__])
+    sampler = private.get("_gamma_impl_local") or private.get("_gamma_impl")  # jax 0.12, and 0.10
     if sampler is None:
         raise NoRule("random_gamma")
     return sampler(keys, shapes, log_space=equation.params["log_space"])
@@ -186,6 +187,13 @@ def _erf_inv(equation: Any, x: Array) -> Array:
     if x.dtype != np.float32:
         raise NoRule("erf_inv in 64 bits")
     return jnp.where(jnp.abs(x) == 1, x * np.inf, normal_at(x, (1 - x) * (1 + x)) * math.sqrt(0.5))
+
+
+def _polynomial(equation: Any, x: Array, *coefficients: Array) -> Array:
+    total = jnp.broadcast_to(coefficients[-1], equation.outvars[0].aval.shape)
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
 
 
 def _split(equation: Any, array: Array) -> list[Array]:
@@ -221,6 +229,10 @@ _EXPANSIONS: dict[str, Callable[..., Any]] = {
     ],
     "empty": lambda equation: jnp.zeros(equation.params["shape"], equation.params["dtype"]),
     "erf_inv": _erf_inv,
+    "log2": lambda equation, x: jnp.log(x) / jnp.log(x.dtype.type(2)),
+    "polynomial": _polynomial,
+    # Such as `searchsorted` and `einsum` in jax 0.12, which say for themselves what they are made of.
+    "call_hi_primitive": lambda equation, *given: equation.primitive.to_lojax(*given, **equation.params),
     "random_bits": _random_bits,
     "random_split": lambda equation, keys: _keys(_threefry_of_counts(keys, equation.params["shape"])),
     "random_fold_in": _fold_in,
