@@ -1,6 +1,5 @@
 """Finding the columns that the user named, and naming the arms of a wide table."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -98,17 +97,21 @@ def distinctive_parts(headers: Sequence[str]) -> list[str]:
     whole = _evenly_spaced([tidy(header) for header in headers])
     words = [_WORDS_AND_GAPS.findall(header.rstrip(_PUNCTUATION)) for header in whole]
     for _side in ("start", "end"):
-        alike = [len(set(map(fold, across))) == 1 for across in zip(*words, strict=False)]
-        shared = [*alike, False].index(False)
+        shared = _shared_start([map(fold, header) for header in words])
         words = [header[shared:][::-1] for header in words]
     parts = ["".join(header).rstrip(_PUNCTUATION).lstrip() for header in words]
     is_clear = all(any(map(str.isalpha, part)) and _brackets_pair(part) for part in parts)
     return parts if is_clear and len(set(map(fold, parts))) == len(parts) else whole
 
 
+def _shared_start(texts: Iterable[Iterable[str]]) -> int:
+    """How many characters, or words, they all begin with."""
+    return [*(len(set(across)) == 1 for across in zip(*texts, strict=False)), False].index(False)
+
+
 def _evenly_spaced(headers: list[str]) -> list[str]:
     """Headers with a space for the odd character that a few have where the others' shared wording has one."""
-    at = len(os.path.commonprefix(headers))  # noqa: RUF071
+    at = _shared_start(headers)
     odd = [header[at : at + 1] for header in headers if header[at : at + 1] != " "]
     if 4 * len(odd) > len(headers) or any(map(str.isascii, odd)):
         return headers
