@@ -47,8 +47,8 @@ def test_the_90th_percentile_covers_nine_in_ten_real_studies():
 
 def test_a_forecast_reads_its_percentiles_off_the_studies():
     taken, looks = np.array([10] * 5 + [20] * 3 + [40, np.inf]), np.array([10, 20, 30, 40])
-    assert Forecast.of("", "", taken, looks, 30) == Forecast("", "", 10, 40, 0.8, [0.5, 0.8, 0.8, 0.9])
-    assert Forecast.of("", "", taken[1:], looks, None).percentile_90 is None
+    assert Forecast._of("", "", taken, looks, 30) == Forecast("", "", 10, 40, 0.8, [0.5, 0.8, 0.8, 0.9])
+    assert Forecast._of("", "", taken[1:], looks, None).percentile_90 is None
 
 
 def test_a_small_pilot_gives_a_wider_forecast_than_its_shares_taken_as_true():

@@ -137,7 +137,7 @@ class CurveTruth(Truth):
         after = _count(self.curve_share, u - TOLERANCE, np.less)
         return _between(self.curve_share, self.curve_value, u, after, TOLERANCE)
 
-    def strict_quantile(self, u: float) -> np.ndarray:
+    def _strict_quantile(self, u: float) -> np.ndarray:
         after = _count(self.curve_share, u + TOLERANCE, np.less_equal)
         return _between(self.curve_share, self.curve_value, u, after, TOLERANCE)
 

@@ -89,14 +89,14 @@ class _ScipyTruth(Truth):
         return exact
 
     def _in_gap(self, u: float) -> np.ndarray:
-        return self.curves.strict_quantile(u) > self.curves.quantile(u) + self._quantile_rounding()
+        return self.curves._strict_quantile(u) > self.curves.quantile(u) + self._quantile_rounding()
 
     def quantile(self, u: float) -> np.ndarray:
         rough = self.curves.quantile(u)
         return np.where(self._in_gap(u), rough, self._exact(rough, "quantile", u))
 
-    def strict_quantile(self, u: float) -> np.ndarray:
-        return np.where(self._in_gap(u), self.curves.strict_quantile(u), self.quantile(u))
+    def _strict_quantile(self, u: float) -> np.ndarray:
+        return np.where(self._in_gap(u), self.curves._strict_quantile(u), self.quantile(u))
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
         return self._exact(self.curves.cdf(x), "cdf", x)

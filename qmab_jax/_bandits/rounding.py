@@ -39,8 +39,8 @@ class _AsSeen(Truth):
     def quantile(self, u: float) -> np.ndarray:
         return _rounded(self.truth.quantile(u))
 
-    def strict_quantile(self, u: float) -> np.ndarray:
-        return _rounded(self.truth.strict_quantile(u))
+    def _strict_quantile(self, u: float) -> np.ndarray:
+        return _rounded(self.truth._strict_quantile(u))
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
         return self.truth.cdf(_halfway_to(np.inf, x))

@@ -36,7 +36,7 @@ class LevelTruth(Truth):
     def quantile(self, u: float) -> np.ndarray:
         return (self._inner_cdf() < u - min(TOLERANCE, u / 2)).sum(-1)
 
-    def strict_quantile(self, u: float) -> np.ndarray:
+    def _strict_quantile(self, u: float) -> np.ndarray:
         return (self._inner_cdf() <= u + min(TOLERANCE, (1 - u) / 2)).sum(-1)
 
     def cdf(self, x: np.ndarray) -> np.ndarray:
@@ -64,7 +64,7 @@ class TableTruth(Truth):
     def quantile(self, u: float) -> np.ndarray:
         return self._entry(np.ceil((u - TOLERANCE) * self.quantile_table.shape[-1]) - 1)
 
-    def strict_quantile(self, u: float) -> np.ndarray:
+    def _strict_quantile(self, u: float) -> np.ndarray:
         return self._entry(np.floor((u + TOLERANCE) * self.quantile_table.shape[-1]))
 
     def cdf(self, x: np.ndarray) -> np.ndarray:

@@ -27,8 +27,8 @@ class MixtureTable(Struct):
     grid: the larger of its two ends, with room for the rounding of S and of float32.
     """
 
-    p: Any
-    ratios: Any
+    _p: Any
+    _ratios: Any
 
     @classmethod
     @functools.lru_cache(maxsize=256)
@@ -46,8 +46,8 @@ class MixtureTable(Struct):
         count = jnp.maximum(n, 1).astype(jnp.float32)
         step = (lax.bitcast_convert_type(count, jnp.int32) >> _GRID_SHIFT) - _GRID_START
         index = jnp.where(n <= _EXACT_UP_TO, n, _EXACT_UP_TO + 1 + step)
-        part = jnp.floor(count * entries(self.ratios, index)).astype(jnp.int32)
-        return part + jnp.where(self.p > 0.5, n, 0)
+        part = jnp.floor(count * entries(self._ratios, index)).astype(jnp.int32)
+        return part + jnp.where(self._p > 0.5, n, 0)
 
     def draws_left(self, needed: Array, successes: Array, n: Array) -> Array:
         """The successes missing from `needed`, S_p(n), over a hopeful guess at how fast draws close that gap.
@@ -56,7 +56,7 @@ class MixtureTable(Struct):
         rate e/n once e is clearly positive, and stays above 0 otherwise, so bad luck never rules a plan out.
         """
         missing = jnp.maximum(needed - successes, 1).astype(jnp.float32)
-        p, draws = self.p, jnp.maximum(n, 1).astype(jnp.float32)
+        p, draws = self._p, jnp.maximum(n, 1).astype(jnp.float32)
         excess, variance = successes - p * draws, jnp.maximum(draws * p * (1 - p), _LEAST_VARIANCE)
         spread = jnp.abs(excess) + jnp.sqrt(excess * excess + variance)
         # The second form is the first without its cancellation.

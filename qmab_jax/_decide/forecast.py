@@ -37,7 +37,7 @@ class Forecast:
     curve: list[float]
 
     @classmethod
-    def of(cls, goal: str, sampling: str, taken: np.ndarray, looks: np.ndarray, budget: int | None) -> Self:
+    def _of(cls, goal: str, sampling: str, taken: np.ndarray, looks: np.ndarray, budget: int | None) -> Self:
         curve = (taken <= looks[:, None]).mean(axis=1)
         median, high = (int(looks[curve >= part][0]) if curve[-1] >= part else None for part in (0.5, 0.9))
         chance = None if budget is None else float((taken <= budget).mean())

@@ -114,7 +114,7 @@ def plan_for(ratings: Ratings, question: Question, effort: Effort, *, from_pilot
         goals = ["every verdict", "the first verdict"] if arms > 2 else ["a verdict"]
     taken = {way: rehearse(rules, truths, looks, way == "adaptive", rng) for way in ("even", "adaptive")}
     even, adaptive, *sooner = (
-        Forecast.of(goal, way, taken[way][which], looks, effort.budget)
+        Forecast._of(goal, way, taken[way][which], looks, effort.budget)
         for which, goal in enumerate(goals)
         for way in taken
     )

@@ -35,7 +35,7 @@ class GoodSet(Goal):
 
     def gaps(self, truth: Truth) -> np.ndarray:
         """How far each arm's share at the m-th best τ-quantile is behind the m-th best share there."""
-        below = truth.share_below(self._mth_highest(truth.strict_quantile(self.tau)))
+        below = truth.share_below(self._mth_highest(truth._strict_quantile(self.tau)))
         return _excess(below + self._mth_highest(-below))
 
     def right_arms(self, truth: Truth) -> np.ndarray:

@@ -33,7 +33,7 @@ class Truth(ABC):
     def quantile(self, u: float) -> np.ndarray:
         """Q_k(u) = min{x : F_k(x) ≥ u}, for 0 < u ≤ 1."""
 
-    def strict_quantile(self, u: float) -> np.ndarray:
+    def _strict_quantile(self, u: float) -> np.ndarray:
         """inf{x : F_k(x) > u}."""
         return self.quantile(u)
 
@@ -68,16 +68,16 @@ class Truth(ABC):
         reach = self.quantile(1 if epsilon and tau + epsilon > 1 - TOLERANCE else tau + epsilon)
         return (reach + rounding >= best) | (tau + epsilon > 1 + TOLERANCE)
 
-    def least_good(self, tau: float) -> np.ndarray:
+    def _least_good(self, tau: float) -> np.ndarray:
         """The least good outcome, min L_τ, with an axis of length 1 for the arms."""
-        quantiles, rounding = self.strict_quantile(tau), self._quantile_rounding()
+        quantiles, rounding = self._strict_quantile(tau), self._quantile_rounding()
         # The least of those that tie for the top, or rounding could put a constant arm just below it.
         tied = quantiles + rounding >= (quantiles - rounding).max(-1, keepdims=True)
         return np.where(tied, quantiles, quantiles.max(-1, keepdims=True)).min(-1, keepdims=True)
 
     def regret_gaps(self, tau: float) -> np.ndarray:
         """ρ_k = max_j P[X_j ∈ L_τ] − P[X_k ∈ L_τ]."""
-        return _gaps(-self.share_below(self.least_good(tau)), self._share_rounding)
+        return _gaps(-self.share_below(self._least_good(tau)), self._share_rounding)
 
     def mean_gaps(self) -> np.ndarray:
         means, sizes = np.broadcast_arrays(self.means(), self._sizes())

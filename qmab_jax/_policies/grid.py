@@ -22,11 +22,11 @@ class Grid:
 
 @dataclasses.dataclass(frozen=True)
 class ProblemGrid:
-    """The bandits at every combination of the axes' values. `fixed` has the other arguments."""
+    """The bandits at every combination of the axes' values. `_fixed` has the other arguments."""
 
     axes: dict[str, tuple[Any, ...]]
     bandits: tuple[Any, ...]
-    fixed: dict[str, Any] = dataclasses.field(default_factory=dict)
+    _fixed: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 @overload

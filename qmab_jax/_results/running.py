@@ -195,6 +195,6 @@ def _every_point(
     used = {*result.variables, *result.dims, *taken}
     fixed = {
         f"problem_{name}" if name in used else name: as_scalar(value)
-        for name, value in problems.fixed.items()
+        for name, value in problems._fixed.items()
     }
     return result.assign_coords(feedback.fixed | fixed)

@@ -71,7 +71,7 @@ def qucb_gaps(bandit: Bandit, tau: float) -> np.ndarray:
     [0.1, 0.0]
     """
     truth, tau = require_bandit(bandit)._truth, checks.tau(tau)
-    least_good = truth.least_good(tau)
+    least_good = truth._least_good(tau)
     excess = truth.share_below(least_good) - tau
     clearance = truth.cdf(least_good).min(-1, keepdims=True) - tau
     gaps = np.where(excess > TOLERANCE, excess, np.minimum(truth.regret_gaps(tau), clearance))
