@@ -114,6 +114,15 @@ def test_samples_are_sorted_and_unfinished_runs_marked(found, ax):
     assert sum("did not stop" in entry for entry in legend(ax)) == 1
 
 
+def test_notes_on_unfinished_runs_do_not_cover_each_other(found, ax):
+    alike = found.sel(tau=0.3)
+    plot.samples({"one": alike, "two": alike, "three": alike}, "epsilon", ax)
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert {text.get_color() for text in ax.texts} == {line_style(index)["color"] for index in range(3)}
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
+
+
 def test_samples_against_text_or_a_fixed_parameter(found, ax):
     named = found.isel(tau=0).assign_coords(epsilon=["wide", "$0$"])
     assert ">$0$</text>" in written(plot.samples(named, "epsilon", ax))

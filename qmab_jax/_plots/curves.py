@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from .._base import checks
 from .._results.metrics import mean_and_margin, share_and_limits
 from .canvas import Canvas
 from .series import Results, named_results, series, shown
-from .style import GREY, as_text, line_style, plain_numbers
+from .style import as_text, line_style, plain_numbers
 
 BAND_TITLE = "Mean, with 95% band"
 _UNFINISHED = "some runs did not stop: a lower bound"
 _MOST_MARKED_TICKS = 8
+_NOTE_HEIGHT = 0.05  # Of the axes, roughly.
 
 Metric = Callable[[xr.Dataset], xr.DataArray]
 Percentiles = tuple[float, float] | None
@@ -26,6 +28,15 @@ class _Line(NamedTuple):
     point: xr.Dataset
     values: xr.DataArray
     family: int  # Which of the results it comes from.
+
+
+class _Mark(NamedTuple):
+    """A point at which some runs did not stop."""
+
+    x: Any
+    height: float
+    note: str
+    color: Any
 
 
 def band(
@@ -166,11 +177,12 @@ def against_parameter(
         ]
     canvas = Canvas(ax, keywords)
     ax, places = canvas.ax, [_places(line.point[against].values) for line in lines]
+    marks: list[_Mark] = []
     for x, (line, style) in zip(places, _styled(lines, canvas), strict=True):
         band(ax, x, line.values, line.label, percentiles, **{"marker": "o", "markersize": 4, **style})
-    for x, line in zip(places, lines, strict=True):
         if line.values.name == "samples":
-            _mark_unfinished(ax, x, line.point, percentiles)
+            marks += _unfinished(ax.lines[-1], line.point)
+    _mark_unfinished(ax, marks)
     _space_evenly(ax, np.unique(np.concatenate(places)))
     ax.yaxis.set_major_formatter(plain_numbers())
     return canvas.finish(as_text(against), name or _name_of(lines[0].values), _legend_title(ax, percentiles))
@@ -200,23 +212,42 @@ def _space_evenly(ax: Axes, x: np.ndarray) -> None:
     ax.xaxis.set_major_formatter(plain_numbers())
 
 
-def _mark_unfinished(ax: Axes, x: np.ndarray, point: xr.Dataset, percentiles: Percentiles) -> None:
-    unfinished = (point.stopped == 0).sum("run").values
-    height = (point.samples.mean("run") if percentiles is None else point.samples.median("run")).values
-    for at in np.flatnonzero(unfinished):
-        ax.set_ymargin(0.1)  # Room for the note under the lowest point.
+def _unfinished(line: Line2D, point: xr.Dataset) -> list[_Mark]:
+    x, heights = np.asarray(line.get_xdata()), np.asarray(line.get_ydata())
+    counts = (point.stopped == 0).sum("run").values
+    return [
+        _Mark(x[at], heights[at], f"{counts[at]} of {point.sizes['run']}", line.get_color())
+        for at in np.flatnonzero(counts)
+    ]
+
+
+def _mark_unfinished(ax: Axes, marks: list[_Mark]) -> None:
+    """The notes of points that lie close together are stacked under the lowest, in the same order."""
+    if not marks:
+        return
+    row = _NOTE_HEIGHT * np.ptp(ax.get_ylim())
+    stacks: list[list[_Mark]] = []
+    for mark in sorted(marks, key=lambda mark: (mark.x, -mark.height)):
+        last = stacks[-1] if stacks else []
+        if last and last[-1].x == mark.x and last[-1].height - mark.height < row * (len(last) + 1):
+            last.append(mark)
+        else:
+            stacks.append([mark])
         label = None if _UNFINISHED in ax.get_legend_handles_labels()[1] else _UNFINISHED
-        ax.plot(x[at], height[at], "^", color="black", fillstyle="none", markersize=11, label=label)
-        ax.annotate(
-            f"{unfinished[at]} of {point.sizes['run']}",
-            (x[at], height[at]),
-            xytext=(0, -8),
-            textcoords="offset points",
-            ha="center",
-            va="top",
-            fontsize="x-small",
-            color=GREY,
-        )
+        ax.plot(mark.x, mark.height, "^", color="black", fillstyle="none", markersize=11, label=label)
+    ax.set_ymargin(0.1)  # Room for a note under the lowest point.
+    for stack in stacks:
+        for place, mark in enumerate(stack):
+            ax.annotate(
+                mark.note,
+                (mark.x, stack[-1].height),
+                xytext=(0, -8 - 9 * place),
+                textcoords="offset points",
+                ha="center",
+                va="top",
+                fontsize="x-small",
+                color=mark.color,
+            )
 
 
 def distribution(
