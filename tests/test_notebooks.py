@@ -47,6 +47,7 @@ def test_a_notebook_reads_well_as_committed(path):
         one.get("text", "") + one.get("data", {}).get("text/plain", "") for one in outputs(notebook)
     )
     assert not re.search(r"/(tmp|home|Users|var)/|site-packages", text)
+    assert not re.search(r"\b(NaN|nan)\b", text)
     prose = "".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
         assert (path.parent / link).exists(), link
