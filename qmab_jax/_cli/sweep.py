@@ -28,13 +28,16 @@ def sweep(
 
     The folder, qmab-out/STUDY unless --out names another, gets results.nc, summary.csv and plots.
     """
+    from .._sweep.study_file import load
+
+    loaded = load(study)
     from .._sweep.run import carry_out, preview
 
     folder = out or Path("qmab-out", study.stem.strip(".") or "study")
     if dry_run:
-        report = preview(study, folder, shard_runs)
+        report = preview(loaded, folder, shard_runs)
     else:
-        report = carry_out(study, folder, shard_runs, scheduler=scheduler)
+        report = carry_out(loaded, folder, shard_runs, scheduler=scheduler)
     if json:
         print_json(report)
     elif dry_run:

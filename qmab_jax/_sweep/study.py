@@ -1,8 +1,6 @@
 """A study, checked and in one standard form however its file was ordered."""
 
 import os
-import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,21 +9,17 @@ from typing import Annotated, Any
 import msgspec
 
 from .._base import checks
-from .._base.files import user_path
 from .._base.schema import parsed, plain
 from .._engine.conditions import Conditions
 from .._engine.steps import recorded_steps
 from .entries import PROMPT, Entry, Table, fingerprint, label_of, located
-from .limits import MOST_KEY_PARTS, MOST_PULLS, MOST_STEPS, MOST_STUDY_BYTES, require_within
+from .limits import MOST_PULLS, MOST_STEPS, require_within
 from .policies import read_policies, under_conditions
 from .problems import Problem, read_problems
+from .study_file import Loaded, load
 
-Source = str | os.PathLike[str] | Mapping[str, Any]
+Source = str | os.PathLike[str] | Mapping[str, Any] | Loaded
 
-# tomllib takes memory as the square of a key's parts.
-_LONG_KEY = re.compile(
-    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MOST_KEY_PARTS}}}"""
-)
 _Count = Annotated[int, msgspec.Meta(ge=1, le=checks.MAX_PULLS)]
 _Delay = Annotated[int, msgspec.Meta(ge=0, le=checks.MAX_PULLS)]
 
@@ -123,19 +117,10 @@ class Study:
 def read_study(source: Source) -> Study:
     if isinstance(source, Mapping):
         return _checked(source, Path())
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | Loaded):
         raise TypeError(f"study must be the path of a TOML file, or a mapping, got {source!r}")
-    path = user_path(source)
-    with path.open("rb") as file:
-        content = file.read(MOST_STUDY_BYTES + 1)
+    path, table = source if isinstance(source, Loaded) else load(source)
     with located(str(path)):
-        require_within(MOST_STUDY_BYTES, len(content), "bytes or more", "put ratings in a file of their own")
-        try:
-            if _LONG_KEY.search(text := content.decode("utf-8-sig")):
-                raise ValueError(f"a key has more than {MOST_KEY_PARTS} dotted parts, which is the limit")
-            table = tomllib.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"it is not TOML in UTF-8 that can be read: {error}") from None
         return _checked(table, path.parent)
 
 

@@ -109,6 +109,20 @@ def test_64_bit_mode_widens_no_state(kind):
         assert max(dtype.itemsize for dtype in types) == 4
 
 
+@pytest.mark.parametrize("text", ["a." * 20 + "a = 1", '[[problem]]\nname = "random"\nlevels = 10000000'])
+def test_a_study_past_a_limit_is_refused_before_the_slow_imports(text, tmp_path):
+    (tmp_path / "study.toml").write_text(text)
+    code = f"""
+import json, pathlib, sys
+from qmab_jax._cli.sweep import sweep
+try:
+    sweep(pathlib.Path({str(tmp_path / "study.toml")!r}))
+except ValueError as error:
+    print(json.dumps(["the limit" in str(error), "jax" in sys.modules]))
+"""
+    assert python(code) == [True, False]
+
+
 def test_importing_makes_no_array_changes_no_setting_and_loads_nothing_heavy():
     code = """
 import json, sys
