@@ -80,8 +80,8 @@ def choose_backend(
     reason = None
     try:
         if compiled == "native":
-            # Runs that chase pointers, or whose tile would leave the cache, are faster one at a time.
-            alone = runs == 1 or grows or state_bytes * vector_width() > _LARGEST_TILE_BYTES
+            # Runs that chase pointers, or whose tile would be nearly empty or leave the cache, go alone.
+            alone = 4 * runs < vector_width() or grows or state_bytes * vector_width() > _LARGEST_TILE_BYTES
             backend = Native(1 if alone else vector_width())
             for task in tasks(backend):
                 backend.compile(task)
