@@ -33,7 +33,7 @@ class _Forks(NamedTuple):
 class _Trees(NamedTuple):
     roots: Array
     forks: _Forks
-    leaves: Array  # Each row is −∞ and then up to `_WIDTH` sorted rewards.
+    leaves: Array  # Each row is up to `_WIDTH` sorted rewards. Row 0 is not used.
     forks_used: Array
     leaves_used: Array
 
@@ -51,9 +51,9 @@ class SampleStore(SumStore):
         arms, spare = setting.arms, setting.capacity // _HALF
         shape, roots = (arms + 2 * spare // (_HALF - 1), _WIDTH), positions(arms)
         counts, sums = jnp.zeros(shape, np.int32), jnp.zeros(arms, np.float32)
-        forks = _Forks(counts.at[:arms, 0].set(~roots), jnp.full(shape, _UNUSED), counts)
-        leaves = jnp.broadcast_to(_leaf(jnp.full(_HALF, _UNUSED)), (arms + spare, 1 + _WIDTH))
-        trees = _Trees(roots, forks, leaves, jnp.int32(arms), jnp.int32(arms))
+        forks = _Forks(counts.at[:arms, 0].set(~(roots + 1)), jnp.full(shape, _UNUSED), counts)
+        leaves = jnp.full((1 + arms + spare, _WIDTH), _UNUSED)
+        trees = _Trees(roots, forks, leaves, jnp.int32(arms), jnp.int32(1 + arms))
         return cls(jnp.zeros(arms, np.int32), sums, sums, trees, setting.bottom, setting.top)
 
     def _order_statistic(self, rank: Array) -> Array:
@@ -102,18 +102,14 @@ def _ranked(trees: _Trees, root: Array, rank: Array) -> Array:
     leaf, passed = _descend(
         forks, root, lambda fork, passed: _count_less(entries(forks.before, fork), rank - passed) - 1
     )
-    return entries(trees.leaves, (leaf, rank - passed))
+    return entries(trees.leaves, (leaf, rank - passed - 1))
 
 
 def _rewards_below(trees: _Trees, root: Array, x: Array) -> Array:
     leaf, passed = _descend(
         trees.forks, root, lambda fork, _: _count_less(entries(trees.forks.splits, fork), x)
     )
-    return passed + _count_less(entries(trees.leaves, leaf)[1:], x)
-
-
-def _leaf(half: Array) -> Array:
-    return jnp.concatenate([jnp.full(1, -_UNUSED), half, jnp.full(_HALF, _UNUSED)])
+    return passed + _count_less(entries(trees.leaves, leaf), x)
 
 
 def _most_forks_on_a_path(trees: _Trees) -> int:
@@ -137,11 +133,16 @@ def _insert(wanted: Array, trees: _Trees, arm: Array, reward: Array, count: Arra
         (entries(trees.roots, arm), before),
     )
     row = entries(trees.leaves, ~node)
-    grown = jnp.where(row[1:] < reward, row[1:], jnp.where(row[:-1] < reward, reward, row[:-1]))
-    leaves = with_entries(trees.leaves, np.s_[jnp.where(wanted, ~node, -1), 1:], grown)
+    shifted = lax.dynamic_slice(
+        trees.leaves.ravel(), [~node * _WIDTH - 1], [_WIDTH], allow_negative_indices=False
+    )
+    grown = jnp.where(
+        row < reward, row, jnp.where((shifted < reward) | (positions(_WIDTH) == 0), reward, shifted)
+    )
+    leaves = with_entries(trees.leaves, jnp.where(wanted, ~node, -1), grown)
     trees = trees._replace(forks=_Forks(children, splits, before), leaves=leaves)
     return skipped_unless(
-        wanted & (entries(leaves, (~node, _WIDTH)) < _UNUSED), _make_room, trees, arm, reward, count
+        wanted & (entries(leaves, (~node, _WIDTH - 1)) < _UNUSED), _make_room, trees, arm, reward, count
     )
 
 
@@ -187,7 +188,7 @@ def _split_child(wanted: Array, trees: _Trees, fork: Array, slot: Array) -> _Tre
     """If the child is full, its upper half becomes its next sibling."""
     parent, at = _row(trees.forks, fork), positions(_WIDTH)
     child, first, last = entries(parent.children, slot), *entries(parent.before, slot + positions(2))
-    inner, rewards = _row(trees.forks, child), entries(trees.leaves, ~child)[1:]
+    inner, rewards = _row(trees.forks, child), entries(trees.leaves, ~child)
     of_fork, of_leaf = wanted & _is_full(trees.forks, child), wanted & (child < 0) & (rewards[-1] < _UNUSED)
 
     kept = jnp.where(of_fork, inner.before[_HALF], _HALF)
@@ -211,6 +212,6 @@ def _split_child(wanted: Array, trees: _Trees, fork: Array, slot: Array) -> _Tre
 
     forks = _with_row(trees.forks, of_fork | of_leaf, fork, parent)
     forks = _with_row(_with_row(forks, of_fork, child, lower), of_fork, sibling, upper)
-    leaves = with_entries(trees.leaves, jnp.where(of_leaf, ~sibling, -1), _leaf(rewards[_HALF:]))
-    leaves = with_entries(leaves, np.s_[jnp.where(of_leaf, ~child, -1), 1 + _HALF :], _UNUSED)
+    leaves = with_entries(trees.leaves, np.s_[jnp.where(of_leaf, ~sibling, -1), :_HALF], rewards[_HALF:])
+    leaves = with_entries(leaves, np.s_[jnp.where(of_leaf, ~child, -1), _HALF:], _UNUSED)
     return _Trees(trees.roots, forks, leaves, trees.forks_used + of_fork, trees.leaves_used + of_leaf)
