@@ -16,6 +16,7 @@ Combine = Callable[[Any, Any], Any]
 # Up to so many places, trying each is faster than the machine's gather, or its scatter.
 _LOADS_TRIED = 32
 _STORES_TRIED = 128
+_MOST_SWEPT = 1024  # Entries. Trying each place for a row rewrites the whole array, so it must be small.
 
 
 class Tensor:
@@ -80,7 +81,8 @@ class Buffer(Tensor):
     ) -> None:
         """Write a value, or combine it with the old one. Runs that are not active keep theirs."""
         code, storage = self.code, self.storage
-        for place, wanted in self._places(index, _STORES_TRIED):
+        most = _STORES_TRIED if storage.size <= _MOST_SWEPT else _LOADS_TRIED
+        for place, wanted in self._places(index, most):
             for condition in (where, None if code.mask is storage.mask else code.mask):
                 wanted = wanted if condition is None else wanted & condition
             value = new
