@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from qmab_jax._base.arrays import count_leading
+from qmab_jax._base.arrays import count_leading, with_added, with_entries
 from qmab_jax._engine.backends.native import Native
 
 from .programs import random_arrays, random_program
@@ -40,6 +40,20 @@ def test_a_random_update_in_place(seed):
     with as_on_a_processor_with([16, 8, 1, 16][seed % 4]) as backend:
         found = compiled_update(random_update(jnp, seed), own, shared[0], backend)
     np.testing.assert_array_equal(found, expected.astype(np.int32))
+
+
+@pytest.mark.parametrize("shape", [(40, 25), (40, 40), (100, 100)])
+def test_a_row_and_a_column_change_alike_in_small_and_large_arrays(shape):
+    def crossed(table, at):
+        table = with_added(table, at, table[0] + 1)
+        return lax.cond(at % 3 > 0, lambda: with_entries(table, np.s_[:, at], -table[:, 1]), lambda: table)
+
+    tables = np.random.default_rng(0).integers(-99, 99, (RUNS, *shape)).astype(np.float32)
+    places = np.linspace(-1, shape[0], RUNS).astype(np.int32)  # The first and the last are out of range.
+    for width in (8, 16):
+        with as_on_a_processor_with(width) as backend:
+            found = compiled_map(crossed, tables, places, backend=backend)
+        np.testing.assert_array_equal(found, jax.vmap(crossed)(tables, places))
 
 
 @pytest.mark.parametrize("length", [4, 10, 33, 64])
