@@ -294,7 +294,7 @@ class Experiment:
                 raise ValueError(
                     f"ticket {number} is from another experiment. If it is meant for this one, give its id"
                 )
-            if issuer.session is not self._issuer.session and number > self._inherited:
+            if issuer.instance is not self._issuer.instance and number > self._inherited:
                 from_twin.append(number)
         if from_twin:  # Not refused: a program may run two copies of an experiment side by side.
             warnings.warn(

@@ -11,7 +11,7 @@ class Issuer(NamedTuple):
     """An experiment: a digest of its setup, and a mark of the one object that ran it."""
 
     setup: bytes
-    session: object
+    instance: object
 
 
 class _Issued:
